@@ -1,12 +1,10 @@
 """Gaussians in another frame, with their colours turned too."""
 
-import math
-
 import numpy as np
 from scipy.spatial.transform import Rotation
-from scipy.special import lpmv
 
 from real2sim.scene.gaussians import Gaussians
+from real2sim.scene.harmonics import harmonic_basis
 from real2sim.support.arrays import Array
 
 
@@ -20,24 +18,12 @@ def transformed(gaussians: Gaussians, turn: Rotation, shift: Array, scale: float
         gaussians.opacities,
         _harmonic_turn(turn, gaussians.degree) @ gaussians.harmonics,
         gaussians.colour_waves,
+        gaussians.provenance,
     )
 
 
 def _harmonic_turn(turn: Rotation, degree: int) -> Array:
     """[K, K] from old coefficients to new. Each band is closed under rotation, so the fit is exact."""
     directions = Rotation.random(64, np.random.default_rng(0)).apply((0, 0, 1))
-    fit = np.linalg.lstsq(_basis(turn.apply(directions), degree), _basis(directions, degree))[0]
+    fit = np.linalg.lstsq(harmonic_basis(turn.apply(directions), degree), harmonic_basis(directions, degree))[0]
     return fit.round(12).astype(np.float32)
-
-
-def _basis(directions: Array, degree: int) -> Array:
-    """[N, K] real spherical harmonics at unit `directions` [N, 3], in the order and signs of 3DGS."""
-    x, y, z = directions.T
-    columns = []
-    for band in range(degree + 1):
-        for order in range(-band, band + 1):
-            m = abs(order)
-            weight = (2 * band + 1) / (4 * math.pi) * math.factorial(band - m) / math.factorial(band + m)
-            around = (np.sin if order < 0 else np.cos)(m * np.arctan2(y, x))
-            columns.append(math.sqrt(2 * weight if m else weight) * lpmv(m, band, z) * around)
-    return np.column_stack(columns)

@@ -38,6 +38,7 @@ class Request:
             and len(ours.parts) == len(theirs.parts)
             and all(
                 (a.gaussians, a.instance, a.colour_phase) == (b.gaussians, b.instance, b.colour_phase)
+                and a.as_recorded == b.as_recorded
                 and np.array_equal(a.world_from_local, b.world_from_local)
                 for a, b in zip(ours.parts, theirs.parts, strict=True)
             )

@@ -137,7 +137,7 @@ def _descend(part: Part, gradient: Tensor, sighting: Tensor, rates: Rates) -> No
     change = mean * (square + definition.EPSILON_SQUARED).rsqrt()
     if rules.calm:
         _add_colour_decay(change, part)
-    change *= gradient.new_tensor(rates.by_channel(rules.layout))[:, None]
+    change *= gradient.new_tensor(rates.by_channel(rules))[:, None]
     change[:, table.MEAN] *= nearest
 
     moved = part.table - change

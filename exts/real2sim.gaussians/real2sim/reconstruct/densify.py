@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from real2sim.compute.native import LANES
-from real2sim.reconstruct.parts import PULL, SIGHTINGS, Part
+from real2sim.reconstruct.parts import FREEDOM, PULL, SIGHTINGS, Part
 from real2sim.render import table
 from real2sim.render.reference import rotation_matrices
 
@@ -19,6 +19,7 @@ _OFFSET = 0.8
 _SHRINK = 0.6
 """Of the axis that is split. With `_OFFSET`, the halves together keep their parent's variance."""
 _FADE = 0.8
+_FREE_TO_SPLIT = 0.5
 
 
 def densify(parts: list[Part], wanted: int) -> list[Part]:
@@ -35,7 +36,8 @@ def densify(parts: list[Part], wanted: int) -> list[Part]:
 
 def _score(part: Part) -> Tensor:
     """The mean pull in the steps that saw each Gaussian (AbsGS, arXiv:2404.10484)."""
-    return part.column(part.statistics, PULL) / (part.column(part.statistics, SIGHTINGS) + 2)
+    pull = part.column(part.statistics, PULL) / (part.column(part.statistics, SIGHTINGS) + 2)
+    return pull if part.anchors is None else pull * (part.column(part.anchors, FREEDOM) > _FREE_TO_SPLIT)
 
 
 def _rebuilt(part: Part, alive: Tensor, split: Tensor) -> Part:

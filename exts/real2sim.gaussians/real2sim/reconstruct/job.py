@@ -20,7 +20,8 @@ from real2sim.logs.read import read_log
 from real2sim.reconstruct.autograd_step import AutogradStepper
 from real2sim.reconstruct.checkpoint import checkpoint_path, load_checkpoint, save_checkpoint
 from real2sim.reconstruct.evidence import gather_evidence
-from real2sim.reconstruct.model import MAX_GAUSSIANS, finish
+from real2sim.reconstruct.finishing import finish
+from real2sim.reconstruct.model import MAX_GAUSSIANS
 from real2sim.reconstruct.native_step import TRAINING, NativeStepper
 from real2sim.reconstruct.prepare import PHASE, prepare
 from real2sim.reconstruct.recording import Recording, load, select
@@ -120,15 +121,15 @@ def reconstruct_scene(
     steps_before = model.steps
     with _one_torch_thread():
         _train(trainer, recording, steps, deadline, checkpoint, progress)
-        scene = finish(model, recording)
+        scene = finish(model, recording, trainer.fleet)
     write_scene(scene, output)
     if model.steps > steps_before or model.progress >= 1:
         checkpoint.unlink(missing_ok=True)
     else:
         _log.warning("Preparation took all of --minutes %g, and left none for training", minutes)
-    names = tuple(actor.name for actor in SceneStage.open(output).actors)
-    count = len(scene.background) + sum(len(actor.gaussians) for actor in scene.actors)
-    return Reconstruction(output, count, names, model.steps, time.monotonic() - started)
+    written = SceneStage.open(output)
+    names = tuple(actor.name for actor in written.actors)
+    return Reconstruction(output, written.gaussian_count(), names, model.steps, time.monotonic() - started)
 
 
 def _check_options(

@@ -1,27 +1,27 @@
-"""A scene under training, and how it begins and ends."""
+"""A scene under training, and how it begins."""
 
-import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from real2sim.reconstruct.densify import densify
 from real2sim.reconstruct.motion import Motion
 from real2sim.reconstruct.parts import Part, Rules
 from real2sim.reconstruct.recording import Recording
 from real2sim.reconstruct.seeds import BOX_MARGIN, Seeds
 from real2sim.render.table import Layout
-from real2sim.scene.cameras import Exposure
 from real2sim.scene.gaussians import Gaussians
-from real2sim.scene.model import Actor, Mesh, RigCamera, RigLidar, Scene
-from real2sim.scene.snapshot import Sky
+from real2sim.scene.model import Mesh
+from real2sim.scene.shadows import Sunlight
+from real2sim.scene.vehicles.bodywork import Bodywork
 from real2sim.support.arrays import Array
 
 STATIC_PARTS = 2
 """The background and the road come before the actors."""
 MAX_GAUSSIANS = 20_000_000
+SHADOW_RULES = Rules(Layout(0), learning="opacity")
+PAVING_RULES = Rules(Layout(0), learning="nothing")
 
 _PIXELS_PER_GAUSSIAN = 19
 """The default budget gives a Gaussian to this many pixels of every surface, as the nearest photo shows it."""
@@ -31,7 +31,17 @@ _ACTOR_MAX_SCALE = 0.3
 _WAVES, _PARKED_WAVES = 12, 2
 _FRAMES_PER_WAVE = 4
 
-_log = logging.getLogger(__name__)
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """What a vehicle has in training beside its Gaussians. The parts are in its frame."""
+
+    body: Bodywork
+    shade: float
+    """The `Sunlight.shade` that it casts."""
+    shadow: Part
+    paving: Part
+    """The road in that shadow, if it is parked. It learns nothing, so all darkness there goes to the shadow."""
 
 
 @dataclass(eq=False)
@@ -45,6 +55,9 @@ class Model:
     steps: int = 0
     progress: float = 0.0
     """How far along the schedule it is, from 0 to 1."""
+    vehicles: dict[int, Fitted] | None = None
+    """By actor, once they have been fitted."""
+    sun: Sunlight = field(default_factory=Sunlight)
 
     @property
     def count(self) -> int:
@@ -78,47 +91,3 @@ def begin(
 def _sparser(seeds: Gaussians, share: float) -> Gaussians:
     kept = seeds.select(np.linspace(0, len(seeds) - 1, int(share * len(seeds))).astype(int))
     return replace(kept, scales=kept.scales / np.float32(np.sqrt(share)))
-
-
-def finish(model: Model, recording: Recording) -> Scene:
-    background, road, *bodies = (part.gaussians() for part in densify(model.parts, 0))
-    static = Gaussians(
-        *(
-            np.concatenate([a, b])
-            for a, b in zip(vars(background).values(), vars(road).values(), strict=True)
-            if a is not None
-        )
-    )
-    motion, log = model.motion, recording.log
-    actors, unseen = [], []
-    for index, (boxes, gaussians) in enumerate(zip(recording.boxes, bodies, strict=True)):
-        track = boxes.track
-        if len(gaussians):
-            actors.append(Actor(track.label, track.id, track.size, motion.actor_trajectory(index), gaussians))
-        else:
-            unseen.append(f"{track.label} {track.id}")
-    if unseen:
-        _log.warning(
-            "%s: left out, as the training images show too little of them: %s", log.path, ", ".join(unseen)
-        )
-
-    trained = {camera.name: index for index, camera in enumerate(recording.cameras)}
-    neutral = (Exposure(),) * len(recording.times)
-    cameras = tuple(
-        RigCamera(camera.name, camera.lens, motion.ego_from_camera(index), motion.exposures(index))
-        if (index := trained.get(camera.name, -1)) >= 0
-        else RigCamera(camera.name, camera.lens, camera.ego_from_camera, neutral, trained=False)
-        for camera in log.cameras
-    )
-    return Scene(
-        background=static,
-        sky=Sky(model.sky.cpu().numpy()),
-        road=model.road,
-        actors=tuple(actors),
-        ego=motion.ego_trajectory(),
-        cameras=cameras,
-        lidars=tuple(RigLidar(lidar.name, lidar.ego_from_lidar) for lidar in log.lidars),
-        frame_numbers=recording.selection.frames,
-        held_out_frames=recording.selection.held_out,
-        origin=log.origin,
-    )

@@ -130,6 +130,14 @@ class Motion:
         if (first := self._cameras == self._cameras[0])[index]:
             exposures[first] -= (exposures[index] - before) / first.sum()
 
+    def reframe(self, actor: int, old_from_new: Array) -> None:
+        """Move an actor's own frame, along its whole path. `old_from_new` [4, 4] turns it only a little."""
+        knots = self._knots.values[self._first_knots[actor] : self._first_knots[actor + 1]]
+        poses = spline_poses(knots, np.arange(len(knots))[:, None], np.ones((len(knots), 1))) @ old_from_new
+        turns = Rotation.from_matrix(poses[:, :3, :3]).as_euler("ZYX") - knots[:, 3:]
+        knots[:, :3] = poses[:, :3, 3]
+        knots[:, 3:] += (turns + np.pi) % (2 * np.pi) - np.pi
+
     def ego_trajectory(self) -> Trajectory:
         recording, refined = self._recording, self.adjusted_ego @ _nudges(self._ego.values)
         return Trajectory(

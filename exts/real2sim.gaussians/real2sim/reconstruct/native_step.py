@@ -82,7 +82,7 @@ class NativeStepper:
                 index,
                 moments=part.moments.numpy(),
                 statistics=part.statistics.numpy(),
-                rates=step.rates.by_channel(part.rules.layout),
+                rates=step.rates.by_channel(part.rules),
                 low=part.rules.low,
                 high=part.rules.high,
                 max_log_scale=math.log(part.rules.max_scale),

@@ -1,6 +1,7 @@
 """The Gaussians under training: one table each for the background, the road and every actor."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import torch
@@ -11,9 +12,15 @@ from real2sim.render import table
 from real2sim.render.table import Layout
 from real2sim.render.tensors import rows_of
 from real2sim.scene.gaussians import Gaussians
+from real2sim.support.arrays import Array
+
+TENSORS = ("table", "moments", "statistics")
+"""Those that every part has."""
 
 # The channels of `Part.statistics`.
 PULL, SIGHTINGS, NEARNESS = 0, 1, 2
+# The channels of `Part.anchors`, after those of a table's shape.
+FREEDOM, LOOSE, ANCHOR_CHANNELS = range(table.FIRST_COLOUR, table.FIRST_COLOUR + 3)
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,7 @@ class Rules:
     """Whether they are drawn to lie level."""
     calm: bool = False
     """Whether their colours are drawn to agree over time, direction and place."""
+    learning: Literal["all", "opacity", "nothing"] = "all"
 
 
 @dataclass(eq=False)
@@ -43,11 +51,15 @@ class Part:
     statistics: Tensor
     """[blocks, 3, 16]. Since the last densification: the summed pull on each centre, and the steps that saw
     it. Since the start: 1 / the least depth at which it was seen."""
+    anchors: Tensor | None = None
+    """[blocks, ANCHOR_CHANNELS, 16], of a vehicle: each Gaussian's first shape, its freedom from 0 to 1, and
+    whether it is loose. See `vehicles.tether`."""
 
     @classmethod
-    def of(cls, seeds: Gaussians, rules: Rules, device: str) -> "Part":
+    def of(cls, seeds: Gaussians, rules: Rules, device: str, anchors: Array | None = None) -> "Part":
         rows = np.zeros((len(seeds), rules.layout.channels), np.float32)
-        plain = table.to_rows(seeds.select(table.spatial_order(seeds.means)))
+        order = table.spatial_order(seeds.means)
+        plain = table.to_rows(seeds.select(order))
         rows[:, : plain.shape[1]] = plain
         packed = torch.tensor(table.pack(rows), device=device)
         blocks, channels, _ = packed.shape
@@ -55,7 +67,8 @@ class Part:
             packed.new_zeros(blocks, 2 * channels, LANES),
             packed.new_zeros(blocks, 3, LANES),
         )
-        return cls(rules, len(seeds), packed, moments, statistics)
+        held = None if anchors is None else torch.tensor(table.pack(anchors[order]), device=device)
+        return cls(rules, len(seeds), packed, moments, statistics, held)
 
     def column(self, source: Tensor, channel: int) -> Tensor:
         """[count] values of one channel of `table` or `statistics`."""
@@ -78,7 +91,8 @@ class Part:
         packed, moments, statistics = map(gather, (self.table, self.moments, self.statistics))
         if padding:
             packed[-1, table.OPACITY_LOGIT, -padding:] = table.HIDDEN_LOGIT
-        return replace(self, count=len(rows), table=packed, moments=moments, statistics=statistics)
+        anchors = None if self.anchors is None else gather(self.anchors)
+        return Part(self.rules, len(rows), packed, moments, statistics, anchors)
 
     def gaussians(self) -> Gaussians:
         return table.from_rows(rows_of(self.table)[: self.count].cpu().numpy(), self.rules.layout)

@@ -5,6 +5,10 @@ from real2sim.reconstruct.step import Rates
 DENSIFICATIONS = 20
 """Evenly spaced until `DENSIFY_UNTIL`."""
 DENSIFY_UNTIL = 0.75
+FIT_VEHICLES_AT = 0.2
+"""Until then their Gaussians are free, while their paths settle."""
+TETHER_EVERY = 6
+"""Steps."""
 
 _BUDGET_REACHED = 0.7
 _DOWNSCALES = ((0.08, 4), (0.45, 2), (float("inf"), 1))

@@ -11,11 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from real2sim.reconstruct.parts import Part
+from real2sim.reconstruct.parts import Part, Rules
 from real2sim.reconstruct.targets import Target
 from real2sim.render import table
 from real2sim.render.shot import Data, Shot
-from real2sim.render.table import Layout
 from real2sim.support.arrays import Array
 
 # The loss of a picture. Colour is compared after the photo's exposure, and is free to overshoot where the
@@ -78,12 +77,16 @@ class Rates:
     sky: float
     """For a texel in full view. It moves less the more it is covered, so hidden ones learn no noise."""
 
-    def by_channel(self, layout: Layout) -> Array:
+    def by_channel(self, rules: Rules) -> Array:
+        layout = rules.layout
         rates = np.empty(layout.channels, np.float32)
         rates[table.MEAN], rates[table.LOG_SCALE] = self.mean, self.log_scale
         rates[table.ROTATION], rates[table.OPACITY_LOGIT] = self.rotation, self.opacity_logit
         rates[layout.harmonics], rates[layout.colour_waves] = self.harmonics, self.waves
         rates[table.FIRST_COLOUR : table.FIRST_COLOUR + 3] = self.colour
+        if rules.learning != "all":
+            rates[:] = 0
+            rates[table.OPACITY_LOGIT] = self.opacity_logit * (rules.learning == "opacity")
         return rates
 
 

@@ -10,6 +10,8 @@ from real2sim.reconstruct.motion import carry_wrenches, wrenches
 from real2sim.reconstruct.recording import Recording
 from real2sim.reconstruct.step import Step, Stepper
 from real2sim.reconstruct.targets import Target, make_target
+from real2sim.reconstruct.vehicles.fleet import Fleet
+from real2sim.reconstruct.vehicles.tether import tether
 from real2sim.render.table import MAX_WAVES
 from real2sim.scene.gaussians import wave_weights
 
@@ -18,7 +20,7 @@ class Trainer:
     def __init__(
         self, model: Model, recording: Recording, evidence: list[Evidence], stepper: Stepper, seed: int
     ) -> None:
-        self.model = model
+        self.model, self.fleet = model, Fleet(model, recording, evidence)
         self._recording, self._evidence, self._stepper, self._seed = recording, evidence, stepper, seed
         self._targets: dict[int, tuple[int, Target]] = {}
         spans = np.reshape([recording.times[boxes.frames[[0, -1]]] for boxes in recording.boxes], (-1, 2))
@@ -27,6 +29,8 @@ class Trainer:
     def advance(self, progress: float) -> float:
         """Take one step, which brings the model to `progress` along the schedule. Returns its loss."""
         model = self.model
+        if model.vehicles is None and progress >= schedule.FIT_VEHICLES_AT:
+            self.fleet.fit()
         epoch, place = divmod(model.steps, len(self._recording.photos))
         order = np.random.default_rng([self._seed, epoch]).permutation(len(self._recording.photos))
         loss = self._learn_from(int(order[place]), progress)
@@ -34,6 +38,9 @@ class Trainer:
         interval = schedule.DENSIFY_UNTIL / schedule.DENSIFICATIONS
         if model.progress // interval < progress // interval <= schedule.DENSIFICATIONS:
             model.parts = densify(model.parts, schedule.gaussians_at(progress, model.seeds, model.budget))
+        for actor in model.vehicles or ():
+            if (model.steps + actor) % schedule.TETHER_EVERY == 0:
+                tether(model.parts[STATIC_PARTS + actor])
         model.steps, model.progress = model.steps + 1, progress
         return loss
 
@@ -41,17 +48,23 @@ class Trainer:
         model, motion, photo = self.model, self.model.motion, self._recording.photos[index]
         world_from_camera = motion.world_from_camera(index)
         actors, world_from_actors = motion.actors_in(index)
-        world_from_local = np.concatenate([[np.eye(4)] * STATIC_PARTS, world_from_actors])
+        parts = model.parts[:STATIC_PARTS] + [model.parts[STATIC_PARTS + actor] for actor in actors]
+        vehicles = model.vehicles or {}
+        rows = [row for row, actor in enumerate(actors) if actor in vehicles]
+        on_road = [part for actor in actors[rows] for part in (vehicles[actor].shadow, vehicles[actor].paving)]
+        world_from_local = np.concatenate(
+            [[np.eye(4)] * STATIC_PARTS, world_from_actors, world_from_actors[rows].repeat(2, axis=0)]
+        )
         camera_from_local = np.linalg.inv(world_from_camera) @ world_from_local
         eyes = np.linalg.inv(camera_from_local)[:, :3, 3]
         phases = [0.0] * STATIC_PARTS + list((photo.time - self._starts[actors]) / self._durations[actors])
         feedback = self._stepper(
             Step(
-                parts=model.parts[:STATIC_PARTS] + [model.parts[STATIC_PARTS + actor] for actor in actors],
+                parts=parts + on_road,
                 sky=model.sky,
                 camera_from_local=camera_from_local[:, :3],
                 eyes=eyes,
-                wave_weights=np.array([wave_weights(MAX_WAVES, phase) for phase in phases]),
+                wave_weights=np.array([wave_weights(MAX_WAVES + 1, phase)[1:] for phase in phases + [0.0] * len(on_road)]),
                 sky_from_camera=world_from_camera[:3, :3],
                 exposure=motion.exposure(index),
                 target=self._target(index, progress),
@@ -63,7 +76,7 @@ class Trainer:
         # Only the static scene places the camera: an actor can as well move itself.
         on_camera = -carry_wrenches(camera_from_local[:STATIC_PARTS], by_part[:STATIC_PARTS]).sum(axis=0)
         pace = schedule.pose_pace_at(progress)
-        motion.refine(index, world_from_actors, on_camera, by_part[STATIC_PARTS:], pace)
+        motion.refine(index, world_from_actors, on_camera, by_part[STATIC_PARTS : len(parts)], pace)
         motion.refine_exposure(index, feedback.exposure, pace)
         return feedback.loss
 

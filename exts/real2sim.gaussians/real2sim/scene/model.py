@@ -1,14 +1,17 @@
 """A reconstructed scene: what reconstruction makes and the stage stores."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from real2sim.scene.cameras import Exposure, Pinhole
 from real2sim.scene.gaussians import Gaussians
 from real2sim.scene.poses import Trajectory
+from real2sim.scene.shadows import Sunlight
 from real2sim.scene.snapshot import Sky
+from real2sim.scene.vehicles.bodywork import Bodywork
+from real2sim.scene.vehicles.parts import Part
 from real2sim.support.arrays import Array
 
 BOX_CORNERS = np.array(list(itertools.product((-0.5, 0.5), (-0.5, 0.5), (0.0, 1.0))))
@@ -24,6 +27,20 @@ class Mesh:
 
 
 @dataclass(frozen=True, eq=False)
+class Vehicle:
+    """What an actor has beside its Gaussians, if it was fitted with a bodywork."""
+
+    body: Bodywork
+    mesh: Mesh
+    parts: dict[Part, Array]
+    """The indices of each part's triangles."""
+    shade: float
+    """The `Sunlight.shade` that it casts."""
+    shadow: Gaussians
+    """As it was recorded, in the actor's frame."""
+
+
+@dataclass(frozen=True, eq=False)
 class Actor:
     """A tracked object. Its frame has x forward, y left, and its origin on the ground under its centre."""
 
@@ -35,6 +52,7 @@ class Actor:
     trajectory: Trajectory
     """One pose for each frame that it was tracked in. Its colour phase runs from the first to the last."""
     gaussians: Gaussians
+    vehicle: Vehicle | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,3 +88,4 @@ class Scene:
     """The frame numbers whose images and sweeps reconstruction never read."""
     origin: tuple[float, float, float] = (0.0, 0.0, 0.0)
     """Where the world's origin lies in the log's map coordinates, in metres."""
+    sun: Sunlight = field(default_factory=Sunlight)

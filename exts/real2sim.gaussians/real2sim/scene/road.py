@@ -116,6 +116,29 @@ class RoadSurface:
         return Mesh(np.column_stack([xy, self.height(xy)]).astype(np.float32), triangles.astype(np.int32))
 
 
+class RoadPlanes:
+    """The local planes of a road that is known by its vertices [N, 3], of which there is at least one."""
+
+    def __init__(self, vertices: Array) -> None:
+        self._vertices = np.asarray(vertices, np.float64)
+        self._tree = KDTree(self._vertices[:, :2], balanced_tree=False)
+
+    def at(self, xy: Array) -> GroundPlane:
+        rows = self._tree.query(xy, k=list(range(1, min(_BLENDED, len(self._vertices)) + 1)))[1]
+        return GroundPlane(*_regress(self._vertices[rows], np.zeros(2)))
+
+
+def ground_under(world_from_body: Array, road: GroundPlane) -> Array:
+    """[4, 4] `world_from_ground`: on `road` under a body, with z along its normal and x along the body."""
+    up = road.normal
+    left = np.cross(up, world_from_body[:3, 0] + 1e-6 * world_from_body[:3, 2])
+    left /= np.linalg.norm(left)
+    frame = np.eye(4)
+    frame[:3, :3] = np.column_stack([np.cross(left, up), left, up])
+    frame[:3, 3] = *world_from_body[:2, 3], road.height(world_from_body[:2, 3])
+    return frame
+
+
 def fit_road(points: Array, path: Array, seed: int = 0) -> RoadSurface:
     """The ground under a drive, from world `points` [N, 3] and the ego's positions `path` [T, 3].
 

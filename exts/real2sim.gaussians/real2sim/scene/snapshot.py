@@ -1,11 +1,17 @@
 """A scene at one instant: what every renderer reads."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from real2sim.scene.gaussians import Gaussians
 from real2sim.support.arrays import Array
+
+_RIG_SPAN = 1.5
+"""Metres from the middle of a rig within which its cameras are."""
+_FADING_ANGLES = 0.05, 0.3
+"""About the radians, beyond that, between which colour waves fade."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +39,23 @@ class Placed:
     """The actor's number in instance images, from 1 to 65535, or 0 for the background."""
     colour_phase: float = 0.0
     """See `wave_weights`."""
+    as_recorded: float = 1.0
+    """1 where and when it was recorded, falling to 0 away from there."""
+    recorded_eye: Array | None = None
+    """[3] where the cameras were at this time, in its own frame."""
+    shadow: bool = False
+    """Whether it only darkens what is behind it, and so is no part of depth or labels."""
+
+    def wave_strength(self, eye: Array) -> float:
+        """How much of its colour waves shows from `eye` [3], in its own frame.
+
+        They hold reflections, passing shade and what was only glimpsed, which are right from one side alone.
+        """
+        if self.recorded_eye is None or not self.as_recorded:
+            return self.as_recorded
+        distance = math.hypot(*self.recorded_eye) + 1e-9
+        aside = math.dist(eye * (distance / (math.hypot(*eye) + 1e-9)), self.recorded_eye) - _RIG_SPAN
+        return self.as_recorded * float(np.interp(aside / distance, _FADING_ANGLES, (1, 0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,3 +63,6 @@ class Snapshot:
     parts: tuple[Placed, ...]
     sky: Sky | None = None
     """Without one, the backdrop is black."""
+
+    def without_shadows(self) -> "Snapshot":
+        return Snapshot(tuple(part for part in self.parts if not part.shadow), self.sky)

@@ -27,6 +27,8 @@ class Contents:
 
     scenes: list[Usd.Prim] = field(default_factory=list)
     splats: list[Usd.Prim] = field(default_factory=list)
+    shadows: list[Usd.Prim] = field(default_factory=list)
+    """Splat prims that are recorded shadows. They are not among `splats`."""
     actors: list[Usd.Prim] = field(default_factory=list)
     removed_actors: list[Usd.Prim] = field(default_factory=list)
     cameras: list[Usd.Prim] = field(default_factory=list)
@@ -76,7 +78,7 @@ def find_contents(stage: Usd.Stage) -> Contents:
                 )
         for prims, belongs in (
             (found.scenes, has_api(prim, schema.SCENE_API)),
-            (found.splats, kind == schema.SPLAT_TYPE),
+            (found.shadows if has_api(prim, schema.RECORDED_SHADOW_API) else found.splats, kind == schema.SPLAT_TYPE),
             (found.actors, has_api(prim, schema.ACTOR_API)),
             (found.cameras, prim.IsA(UsdGeom.Camera)),
             (found.domes, kind in DOME_TYPES),

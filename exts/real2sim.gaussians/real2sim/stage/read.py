@@ -12,8 +12,7 @@ import numpy as np
 from pxr import Sdf, Tf, Usd
 
 from real2sim.scene.cameras import View
-from real2sim.scene.poses import transform_points
-from real2sim.scene.snapshot import Placed, Snapshot
+from real2sim.scene.snapshot import Snapshot
 from real2sim.stage import schema
 from real2sim.stage.actors import StageActor
 from real2sim.stage.cameras import read_view
@@ -21,8 +20,9 @@ from real2sim.stage.contents import Contents, by_name, find_contents
 from real2sim.stage.materials import bound_material
 from real2sim.stage.opening import open_stage
 from real2sim.stage.schema import authored, has_api
+from real2sim.stage.shadows import ShadowCaster
 from real2sim.stage.sky import SkyReader
-from real2sim.stage.space import is_drawn, lineage, source_name, world_from_prim
+from real2sim.stage.space import is_drawn, lineage, mesh_points, source_name, world_from_prim
 from real2sim.stage.splats import SplatReader
 from real2sim.stage.walls import Wall, drawn_box, read_wall
 from real2sim.support.arrays import Array
@@ -47,6 +47,7 @@ class SceneStage:
         """How messages name it."""
         self._readers: dict[Sdf.Path, SplatReader] = {}
         self._sky_readers: dict[Sdf.Path, SkyReader] = {}
+        self._shadows = ShadowCaster(stage)
         self._listener = Tf.Notice.Register(Usd.Notice.ObjectsChanged, self._on_change, stage)
         self.check()
 
@@ -131,7 +132,7 @@ class SceneStage:
     @property
     def splat_prims(self) -> tuple[Usd.Prim, ...]:
         """The active ones, visible or not."""
-        return tuple(self._contents.splats)
+        return (*self._contents.splats, *self._contents.shadows)
 
     @cached_property
     def actors(self) -> tuple[StageActor, ...]:
@@ -163,16 +164,11 @@ class SceneStage:
     def snapshot(self, time_s: float, *, walls: bool = True) -> Snapshot:
         """Everything drawn at that time. A prim's `Gaussians` stay one object until its arrays change."""
         instances = {actor.prim.GetPath(): actor.instance for actor in self.actors}
-        parts = [
-            Placed(
-                reader.gaussians(time_s),
-                world_from_prim(reader.prim, time_s),
-                instances.get(owner, 0),
-                reader.colour_phase(time_s),
-            )
-            for reader, owner in self._splats
-            if is_drawn(reader.prim, time_s)
-        ]
+        parts = []
+        for reader, owner in self._splats:
+            if is_drawn(reader.prim, time_s):
+                part = reader.placed(time_s, instance=instances.get(owner, 0))
+                parts += filter(None, (part, self._shadows.shadow(reader.prim, part, time_s)))
         if walls:
             drawn = (prim for prim in self._contents.walls if is_drawn(prim, time_s))
             parts += [drawn_box(prim, time_s, world_from_prim(prim, time_s)) for prim in drawn]
@@ -182,17 +178,12 @@ class SceneStage:
 
     def gaussian_count(self) -> int:
         """In all active splat prims, visible or not."""
-        return sum(len(reader.gaussians(0.0)) for reader, _ in self._splats)
+        shadows = sum(len(authored(prim, "positions", ())) for prim in self._contents.shadows)
+        return shadows + sum(len(reader.gaussians(0.0)) for reader, _ in self._splats)
 
     def road_points(self) -> Array:
         """[N, 3] vertices of the road's surface. A stage without a road has none."""
-        meshes = [
-            transform_points(
-                world_from_prim(prim, 0.0), np.array(authored(prim, "points", [])).reshape(-1, 3)
-            )
-            for prim in self._contents.roads
-        ]
-        return np.concatenate([np.zeros((0, 3)), *meshes])
+        return mesh_points(self._contents.roads)
 
     def walls(self, time_s: float = 0.0) -> tuple[Wall, ...]:
         """Every `Cube` with collision enabled, visible or not, except those that are part of an actor."""

@@ -26,6 +26,11 @@ MATERIAL_API = "Real2SimMaterialAPI"
 CAMERA_API = "Real2SimCameraAPI"
 LIDAR_API = "Real2SimLidarAPI"
 ROAD_API = "Real2SimRoadAPI"
+BODYWORK_API = "Real2SimBodyworkAPI"
+PROVENANCE_API = "Real2SimProvenanceAPI"
+SHADOW_API = "Real2SimShadowAPI"
+RECORDED_API = "Real2SimRecordedAPI"
+RECORDED_SHADOW_API = "Real2SimRecordedShadowAPI"
 
 _TYPES = Sdf.ValueTypeNames
 ATTRIBUTE_TYPES = {
@@ -34,12 +39,20 @@ ATTRIBUTE_TYPES = {
     "real2sim:frameTimes": _TYPES.TimeCodeArray,
     "real2sim:heldOutFrames": _TYPES.IntArray,
     "real2sim:origin": _TYPES.Double3,
+    "real2sim:sunDirection": _TYPES.Vector3d,
+    "real2sim:sunShade": _TYPES.Float,
     "real2sim:trackId": _TYPES.String,
     "real2sim:instance": _TYPES.Int,
     "real2sim:size": _TYPES.Double3,
     "real2sim:colourWaves": _TYPES.Float3Array,
     "real2sim:colourWaveCount": _TYPES.Int,
     "real2sim:colourPhase": _TYPES.Float,
+    "real2sim:recordedPoses": _TYPES.Matrix4dArray,
+    "real2sim:recordedEyes": _TYPES.Point3fArray,
+    "real2sim:provenance": _TYPES.UCharArray,
+    "real2sim:style": _TYPES.Token,
+    "real2sim:measureNames": _TYPES.TokenArray,
+    "real2sim:measures": _TYPES.DoubleArray,
     "real2sim:materialType": _TYPES.Token,
     "real2sim:youngsModulus": _TYPES.Double,
     "real2sim:poissonsRatio": _TYPES.Double,

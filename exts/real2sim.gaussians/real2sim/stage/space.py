@@ -1,12 +1,12 @@
 """Between a stage's units, axes and time codes, and our metres, Z up and seconds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from pxr import Gf, Sdf, Usd, UsdGeom
 from scipy.spatial.transform import Rotation
 
-from real2sim.scene.poses import Trajectory
+from real2sim.scene.poses import Trajectory, transform_points
 from real2sim.stage.schema import SOURCE_KEY, SPLAT_TYPE, authored
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
@@ -56,6 +56,15 @@ def world_from_prim(prim: Usd.Prim, time_s: float) -> Array:
     if not np.isfinite(matrix).all():
         raise InputError(f"{source_name(stage)}: the transform of {prim.GetPath()} is not finite")
     return matrix
+
+
+def mesh_points(meshes: Sequence[Usd.Prim]) -> Array:
+    """[N, 3] all their vertices, in the world at time 0."""
+    clouds = [
+        transform_points(world_from_prim(prim, 0.0), np.array(authored(prim, "points", [])).reshape(-1, 3))
+        for prim in meshes
+    ]
+    return np.concatenate([np.zeros((0, 3)), *clouds])
 
 
 def is_visible(prim: Usd.Prim, time_s: float) -> bool:

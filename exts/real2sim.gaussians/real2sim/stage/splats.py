@@ -1,13 +1,16 @@
 """Gaussians as `ParticleField3DGaussianSplat` prims, by attribute name, since USD 25.11 has no such class."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 from pxr import Sdf, Usd, Vt
 
-from real2sim.scene.gaussians import Gaussians
-from real2sim.stage.schema import COLOUR_WAVES_API, SPLAT_TYPE, apply_api, authored
-from real2sim.stage.space import source_name, time_code
+from real2sim.scene.gaussians import Gaussians, Provenance
+from real2sim.scene.snapshot import Placed
+from real2sim.stage.recorded import Recorded
+from real2sim.stage.schema import COLOUR_WAVES_API, PROVENANCE_API, RECORDED_API, SPLAT_TYPE, apply_api, authored, has_api
+from real2sim.stage.space import source_name, time_code, world_from_prim
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 
@@ -19,7 +22,8 @@ REACH = 3.0
 _HARMONICS = "radiance:sphericalHarmonicsCoefficients"
 _DEGREE = "radiance:sphericalHarmonicsDegree"
 _WAVES = "real2sim:colourWaves"
-_WIDTHS = {"positions": 3, "scales": 3, "orientations": 4, "opacities": 1, _HARMONICS: 3, _WAVES: 3}
+_PROVENANCE = "real2sim:provenance"
+_WIDTHS = {"positions": 3, "scales": 3, "orientations": 4, "opacities": 1, _HARMONICS: 3, _WAVES: 3, _PROVENANCE: 1}
 
 _log = logging.getLogger(__name__)
 
@@ -47,6 +51,8 @@ def define_splats(stage: Usd.Stage, path: Sdf.Path, gaussians: Gaussians) -> Usd
     if gaussians.colour_waves is not None and gaussians.wave_count:
         waves = {_WAVES: _vectors(gaussians.colour_waves), "real2sim:colourWaveCount": gaussians.wave_count}
         apply_api(prim, COLOUR_WAVES_API, waves | {"real2sim:colourPhase": 0.0})
+    if gaussians.provenance is not None:
+        apply_api(prim, PROVENANCE_API, {_PROVENANCE: Vt.UCharArray.FromNumpy(gaussians.provenance)})
     return prim
 
 
@@ -69,11 +75,23 @@ class SplatReader:
         """The time code that each column was read at, or None for one that has no time samples."""
         self._layout: tuple[int, int] | None = None
         self._gaussians: Gaussians | None = None
+        self._recorded: Recorded | None = None
         self._warnings: set[str] = set()
 
     def forget(self) -> None:
         """Read the arrays again at the next call, because the prim was edited."""
         self._sampled_at.clear()
+        self._recorded = None
+
+    def placed(self, time_s: float, world_from_splats: Array | None = None, instance: int = 0) -> Placed:
+        """As it is drawn then: where the stage puts it, unless a host says where."""
+        pose = world_from_prim(self.prim, time_s) if world_from_splats is None else world_from_splats
+        part = Placed(self.gaussians(time_s), pose, instance, self.colour_phase(time_s))
+        if not has_api(self.prim, RECORDED_API):
+            return part
+        self._recorded = self._recorded or Recorded(self.prim)
+        nearness, eye = self._recorded.at(pose, time_s)
+        return replace(part, as_recorded=nearness, recorded_eye=eye)
 
     def colour_phase(self, time_s: float) -> float:
         return authored(self.prim, "real2sim:colourPhase", 0.0, time_code(self.prim.GetStage(), time_s))
@@ -129,6 +147,9 @@ class SplatReader:
             return np.tile(np.array(fallback, np.float32), (count, 1)) if found is None else found[:, 0]
 
         harmonics = rows(_HARMONICS, (degree + 1) ** 2)
+        sources = rows(_PROVENANCE, 1)
+        if sources is not None:
+            sources = np.where(np.isin(sources, list(Provenance)), sources, Provenance.OBSERVED).astype(np.uint8)
         gaussians, dropped = sound_rows(
             Gaussians(
                 self._columns["positions"],
@@ -137,6 +158,7 @@ class SplatReader:
                 single("opacities", 1)[:, 0],
                 np.zeros((count, 1, 3)) if harmonics is None else harmonics[:, : (MAX_DEGREE + 1) ** 2],
                 rows(_WAVES, wave_count) if wave_count > 0 else None,
+                None if sources is None else sources.ravel(),
             )
         )
         if dropped:
@@ -168,4 +190,5 @@ def sound_rows(raw: Gaussians) -> tuple[Gaussians, int]:
     lengths = np.sqrt(np.einsum("ij,ij->i", rotations, rotations))
     rotations = rotations / np.maximum(lengths, 1e-12)[:, None]
     rotations[lengths < 1e-12] = (1, 0, 0, 0)
-    return Gaussians(means, np.abs(scales), rotations, *others), len(raw) - len(means)
+    sound = Gaussians(means, np.abs(scales), rotations, *others)
+    return replace(sound, provenance=None if raw.provenance is None else raw.provenance[keep]), len(raw) - len(means)

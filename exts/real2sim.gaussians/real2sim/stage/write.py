@@ -11,12 +11,15 @@ import numpy as np
 from pxr import Gf, Kind, Sdf, Tf, Usd, UsdGeom, UsdPhysics, UsdSemantics, Vt
 
 from real2sim.scene.materials import Material
-from real2sim.scene.model import BOX_CORNERS, Actor, Mesh, Scene
+from real2sim.scene.model import BOX_CORNERS, Actor, Mesh, Scene, Vehicle
 from real2sim.scene.poses import Trajectory
+from real2sim.scene.shadows import Sunlight
+from real2sim.scene.vehicles.bodywork import MEASURES
 from real2sim.stage import schema
 from real2sim.stage.cameras import define_camera
 from real2sim.stage.materials import bind_material, bind_surface
 from real2sim.stage.opening import quiet_usd, usd_message
+from real2sim.stage.recorded import define_recorded
 from real2sim.stage.schema import apply_api, safe_name
 from real2sim.stage.sky import define_sky
 from real2sim.stage.space import set_motion, set_transform, time_code
@@ -52,7 +55,8 @@ def write_actor(actor: Actor, name: str, path: Path) -> None:
     """Write a package that holds one actor, called `name`, and no frames, road or sky."""
     with _new_package(path) as (stage, _):
         actors = _define_actor_group(_define_world(stage, np.zeros(0)))
-        _define_actor(stage, _child(actors, name), actor, 1, actor.trajectory.times)
+        splats = _define_actor(stage, _child(actors, name), actor, 1, actor.trajectory.times)
+        apply_api(splats, schema.SHADOW_API, {})
 
 
 @contextmanager
@@ -84,6 +88,7 @@ def _define_world(
     frame_numbers: tuple[int, ...] = (),
     held_out_frames: tuple[int, ...] = (),
     origin: tuple[float, float, float] = (0.0, 0.0, 0.0),
+    sun: Sunlight | None = None,
 ) -> Usd.Prim:
     world = UsdGeom.Xform.Define(stage, "/World").GetPrim()
     stage.SetDefaultPrim(world)
@@ -102,6 +107,8 @@ def _define_world(
         "real2sim:frameTimes": [Sdf.TimeCode(time_code(stage, time_s)) for time_s in frame_times],
         "real2sim:heldOutFrames": [int(number) for number in held_out_frames],
         "real2sim:origin": Gf.Vec3d(*map(float, origin)),
+        "real2sim:sunDirection": Gf.Vec3d(*sun.direction) if sun else Gf.Vec3d(0),
+        "real2sim:sunShade": sun.shade if sun else 0.0,
     }
     apply_api(world, schema.SCENE_API, values)
     return world
@@ -115,7 +122,7 @@ def _define_actor_group(world: Usd.Prim) -> Usd.Prim:
 
 def _author(stage: Usd.Stage, scene: Scene, texture: Path) -> None:
     times = scene.ego.times
-    world = _define_world(stage, times, scene.frame_numbers, scene.held_out_frames, scene.origin)
+    world = _define_world(stage, times, scene.frame_numbers, scene.held_out_frames, scene.origin, scene.sun)
     root = world.GetPath()
     define_splats(stage, root.AppendChild("Background"), scene.background)
     define_sky(stage, root.AppendChild("Sky"), scene.sky, texture)
@@ -125,8 +132,14 @@ def _author(stage: Usd.Stage, scene: Scene, texture: Path) -> None:
         materials = UsdGeom.Scope.Define(stage, root.AppendChild("Materials"))
         bind_surface(road, materials.GetPath().AppendChild("Road"), ROAD_FRICTION)
     actors = _define_actor_group(world)
+    mountings = [camera.ego_from_camera[:, 3] for camera in scene.cameras if camera.trained] or [np.eye(4)[3]]
+    eyes = (scene.ego.world_from_body @ np.mean(mountings, axis=0))[:, :3]
     for instance, actor in enumerate(scene.actors, start=1):
-        _define_actor(stage, _child(actors, f"{actor.label}_{actor.track_id}"), actor, instance, times)
+        splats = _define_actor(stage, _child(actors, f"{actor.label}_{actor.track_id}"), actor, instance, times)
+        if actor.gaussians.wave_count or actor.vehicle:
+            define_recorded(splats, actor.trajectory, times, eyes)
+        if actor.vehicle:
+            _define_vehicle(splats, actor.vehicle)
 
     ego = UsdGeom.Xform.Define(stage, root.AppendChild("Ego")).GetPrim()
     set_motion(ego, scene.ego)
@@ -142,7 +155,8 @@ def _child(parent: Usd.Prim, text: str) -> Sdf.Path:
     return parent.GetPath().AppendChild(safe_name(text, parent.GetAllChildrenNames()))
 
 
-def _define_actor(stage: Usd.Stage, path: Sdf.Path, actor: Actor, instance: int, frame_times: Array) -> None:
+def _define_actor(stage: Usd.Stage, path: Sdf.Path, actor: Actor, instance: int, frame_times: Array) -> Usd.Prim:
+    """Returns its splats."""
     times, poses = actor.trajectory.times, actor.trajectory.world_from_body
     handle = UsdGeom.Xform.Define(stage, path).GetPrim()
     Usd.ModelAPI(handle).SetKind(Kind.Tokens.component)
@@ -166,8 +180,30 @@ def _define_actor(stage: Usd.Stage, path: Sdf.Path, actor: Actor, instance: int,
         phase.Set(0.0, time_code(stage, times[0]))
         phase.Set(1.0, time_code(stage, times[-1]))
     box = Mesh(BOX_CORNERS * actor.size, _BOX_SIDES[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3))
-    _define_collider(stage, body.GetPath().AppendChild("Proxy"), box, UsdPhysics.Tokens.convexHull)
+    proxy = actor.vehicle.mesh if actor.vehicle else box
+    _define_collider(stage, body.GetPath().AppendChild("Proxy"), proxy, UsdPhysics.Tokens.convexHull)
     bind_material(handle, Material(), actor.size)
+    return splats
+
+
+def _define_vehicle(splats: Usd.Prim, vehicle: Vehicle) -> None:
+    """Its proxy's measures and parts, and its shadow."""
+    body, proxy = splats.GetParent(), splats.GetParent().GetChild("Proxy")
+    values = {
+        "real2sim:style": vehicle.body.style.value,
+        "real2sim:measureNames": MEASURES,
+        "real2sim:measures": [round(getattr(vehicle.body, name), 4) for name in MEASURES],
+    }
+    apply_api(proxy, schema.BODYWORK_API, values)
+    for part, triangles in vehicle.parts.items():
+        indices = Vt.IntArray.FromNumpy(triangles.astype(np.int32))
+        name = part.name.title().replace("_", "")
+        UsdGeom.Subset.CreateGeomSubset(
+            UsdGeom.Mesh(proxy), name, UsdGeom.Tokens.face, indices, "part", UsdGeom.Tokens.partition
+        )
+    apply_api(splats, schema.SHADOW_API, {"real2sim:sunShade": vehicle.shade})
+    shadow = define_splats(body.GetStage(), body.GetPath().AppendChild("Shadow"), vehicle.shadow)
+    apply_api(shadow, schema.RECORDED_SHADOW_API, {})
 
 
 def _set_lifetime(body: UsdGeom.Xform, times: Array, frame_times: Array) -> None:

@@ -1,0 +1,82 @@
+"""How a vehicle looks where no photo shows it: its own materials, under the scene's light."""
+
+import numpy as np
+
+from real2sim.reconstruct.vehicles.skin import Skin
+from real2sim.scene.shadows import GAMMA, MIN_SUN_HEIGHT, Sunlight
+from real2sim.scene.vehicles.parts import Part
+from real2sim.support.arrays import Array
+
+_USUAL = {
+    # In daylight on an upright face, and the square metres of a good view that would move it half way.
+    Part.PAINT: ((0.5, 0.5, 0.52), 1e-5),
+    Part.GLASS: ((0.15, 0.18, 0.21), 0.2),
+    Part.TYRES: ((0.1, 0.1, 0.11), 0.1),
+    Part.RIMS: ((0.62, 0.63, 0.65), 0.3),
+    Part.HEADLAMPS: ((0.78, 0.8, 0.82), np.inf),
+    Part.TAIL_LAMPS: ((0.6, 0.07, 0.06), np.inf),
+    Part.UNDERSIDE: ((0.05, 0.05, 0.055), np.inf),
+    Part.TRIM: ((0.08, 0.08, 0.09), np.inf),
+    Part.PLATES: ((0.8, 0.8, 0.78), np.inf),
+}
+_GLOSS = {Part.PAINT: 1.0, Part.BUMPERS: 0.5, Part.GLASS: 2.0}
+_SKY = np.array([0.026, 0.032, 0.042])
+"""The light that level paint mirrors."""
+_SHOULDER = 0.4
+"""How far a camera compresses its highlights, from 0 to 1."""
+_MAX_SUN = 3.0
+"""As a multiple of the light from the sky. Much more than that shows only as clipping."""
+_SAME_COLOUR = 0.12
+
+
+def lighting(skin: Skin, sun: Sunlight) -> Array:
+    """[N, 1] the light on each point, as a multiple of that on an upright face in the shade."""
+    direct = ((1 - sun.shade) ** -GAMMA - 1) / max(sun.direction[2], MIN_SUN_HEIGHT)
+    sky = (1 + 0.3 * skin.normals[:, 2]) * np.interp(skin.points[:, 2], (0.1, 0.9), (0.6, 1))
+    return (sky + min(1.3 * direct, _MAX_SUN) * (skin.normals @ sun.direction).clip(min=0))[:, None]
+
+
+def relit(colours: Array, ratios: Array) -> Array:
+    """`colours` [N, 3] under `ratios` [N, 1] times as much light."""
+    return _displayed(_light(colours) * ratios)
+
+
+def livery(skin: Skin, colours: Array, weights: Array, sun: Sunlight) -> Array:
+    """[N, 3] a colour for every point, given `colours` [N, 3] that were seen with `weights` [N]."""
+    light = lighting(skin, sun)
+    gloss = skin.parts @ [_GLOSS.get(part, 0.0) for part in Part]
+    mirrored = (gloss * np.interp(skin.normals[:, 2], (-0.1, 0.25, 0.8), (0, 0.45, 1)))[:, None] * _SKY
+    seen = np.flatnonzero(weights > 0)
+    plain = _displayed((_light(colours[seen]) - mirrored[seen]).clip(min=0) / light[seen])
+    votes = np.where(skin.parts[seen] > 0.9, (weights * skin.areas)[seen, None], 0)
+
+    materials = np.zeros((len(Part), 3))
+    for part in Part:
+        # Bumpers are painted, unless they were seen not to be.
+        usual, doubt = _USUAL.get(part) or (materials[Part.PAINT], 0.002)
+        belief = votes[:, part].sum() / (votes[:, part].sum() + doubt)
+        materials[part] = usual
+        if belief:
+            materials[part] += belief * (_commonest(plain, votes[:, part]) - usual)
+    # What shows through a window, or in it, is no part of the glass.
+    materials[Part.GLASS] = 0.5 * materials[Part.GLASS] + 0.5 * materials[Part.GLASS].mean()
+    return _displayed(_light(skin.parts @ materials) * light + mirrored)
+
+
+def _commonest(colours: Array, votes: Array) -> Array:
+    """[3] the mode, which lettering, lamps and reflections do not move as they would a mean."""
+    rows = np.flatnonzero(votes)
+    rows = rows[:: 1 + len(rows) // 400]
+    colours, votes = colours[rows], votes[rows]
+    near = np.exp(-np.square(colours[:, None] - colours).sum(axis=2) / (2 * _SAME_COLOUR**2)) * votes
+    around = near[near.sum(axis=1).argmax()]
+    return around @ colours / around.sum()
+
+
+def _light(colours: Array) -> Array:
+    compressed = colours.clip(0, 1) ** GAMMA
+    return compressed / (1 - _SHOULDER * compressed)
+
+
+def _displayed(light: Array) -> Array:
+    return np.minimum(light / (1 + _SHOULDER * light), 1) ** (1 / GAMMA)

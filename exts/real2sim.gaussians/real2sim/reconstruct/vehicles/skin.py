@@ -1,0 +1,136 @@
+"""A bodywork's surface as close-set points, and flat Gaussians that tile it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
+
+from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
+from real2sim.scene.vehicles.bodywork import Bodywork
+from real2sim.scene.vehicles.mesh import grain, left_half
+from real2sim.scene.vehicles.parts import part_shares
+from real2sim.scene.vehicles.surface import surface_near
+from real2sim.support.arrays import Array
+
+FINE, COARSE = 0.022, 0.055
+"""Metres between a car's points: for its looks, and for what the photos show of it."""
+THICKNESS = 0.003
+OPACITY = 0.99
+MIRROR = np.float32([1, -1, 1])
+
+_SPREAD = 2.1, 2.8
+"""The finest and the larger tiles spread so many times as far as their surface, which leaves no gaps."""
+_CONTRAST = 0.05
+_CREASE, _CURVE = 0.5, 0.14
+"""Radians between neighbouring normals."""
+_CLEAR = (1.6, 4.5)
+"""Steps from any edge or crease at which tiles double in size, and double again."""
+
+
+@dataclass(frozen=True, eq=False)
+class Skin:
+    """N points. The second half mirrors the first, in the same order."""
+
+    step: float
+    points: Array
+    normals: Array
+    areas: Array
+    parts: Array
+    """[N, parts]: see `part_shares`."""
+    links: Array
+    """[L, 2] pairs of neighbours."""
+
+    @classmethod
+    def of(cls, body: Bodywork, step: float) -> "Skin":
+        step *= grain(body)
+        half = left_half(body, step)
+        points, triangles = half.vertices, half.triangles
+        normals = surface_near(body, points)[1]
+        a, b, c = points[triangles.T]
+        thirds = np.linalg.norm(np.cross(b - a, c - a), axis=1) / 6
+        areas = np.bincount(triangles.ravel(), np.repeat(thirds, 3), len(points)) + 1e-8
+        links = np.concatenate([triangles[:, :2], triangles[:, 1:], triangles[:, ::-2]])
+        links = links[links[:, 0] < links[:, 1]]
+        return cls(
+            step,
+            np.concatenate([points, points * MIRROR]),
+            np.concatenate([normals, normals * MIRROR]),
+            np.tile(areas, 2),
+            np.tile(part_shares(body, points, step), (2, 1)),
+            np.concatenate([links, links + len(points)]),
+        )
+
+    def across(self, values: Array) -> Array:
+        """Each point's twin's row of `values` [N, ...]."""
+        return np.roll(values, len(values) // 2, axis=0)
+
+    def smoothed(self, values: Array, rounds: int) -> Array:
+        """`values` [N], averaged with their neighbours' so many times."""
+        ends, others = self.links.ravel(), self.links[:, ::-1].ravel()
+        counts = np.bincount(ends, minlength=len(values)) + 1
+        for _ in range(rounds):
+            values = (values + np.bincount(ends, values[others], len(values))) / counts
+        return values
+
+    def levels(self, colours: Array) -> Array:
+        """[N] how many times a tile may double in size there, and still show `colours` [N, 3] sharply."""
+        a, b = self.links.T
+        bends = np.linalg.norm(self.normals[a] - self.normals[b], axis=1)
+        # A crease in the dark needs no sharp edge.
+        sharp = (np.abs(colours[a] - colours[b]).max(axis=1) > _CONTRAST) | (
+            (bends > _CREASE) & (colours[a].max(axis=1) > 0.15)
+        )
+        edges = KDTree((self.points[a[sharp]] + self.points[b[sharp]]) / 2, balanced_tree=False)
+        clear = edges.query(self.points, distance_upper_bound=_CLEAR[-1] * self.step, eps=0.2)[0]
+        levels = np.searchsorted(_CLEAR, clear / self.step)
+        curved = self.links[bends > _CURVE].ravel()
+        levels[curved] = np.minimum(levels[curved], 1)
+        return levels
+
+
+class Tiles:
+    """Some of a skin's points, grouped by cubes whose side is 2 ** `levels` steps."""
+
+    def __init__(self, skin: Skin, chosen: Array, levels: Array) -> None:
+        self._skin, self._rows = skin, np.flatnonzero(chosen)
+        points, normals, levels = skin.points[self._rows], skin.normals[self._rows], levels[self._rows]
+        # The two faces of something thin never share a tile.
+        axes = np.abs(normals).argmax(axis=1)
+        facing = 2 * axes + (normals[np.arange(len(axes)), axes] > 0)
+        cubes = np.floor(points / (skin.step * 2.0**levels)[:, None] + 0.37).astype(np.int64)
+        keys = (cubes @ (1 << 40, 1 << 26, 1 << 12)) + 8 * levels + facing
+        self._owners = np.unique(keys, return_inverse=True)[1]
+        self._areas = skin.areas[self._rows]
+        self._shares = self._areas / np.bincount(self._owners, self._areas)[self._owners]
+
+    def mean(self, values: Array) -> Array:
+        """[T, C] over each tile, of the skin's `values` [N, C]."""
+        return self._mean(values[self._rows])
+
+    def gaussians(self, colours: Array) -> Gaussians:
+        """Discs whose third axis is the normal, in the skin's `colours` [N, 3]."""
+        skin = self._skin
+        means, normals = self.mean(skin.points), self.mean(skin.normals)
+        normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+        first = np.cross(np.where(np.abs(normals[:, 2:]) < 0.8, (0, 0, 1), (0, 1, 0)), normals)
+        first /= np.linalg.norm(first, axis=1, keepdims=True)
+        second = np.cross(normals, first)
+        offsets = skin.points[self._rows] - means[self._owners]
+        u, v = (np.einsum("ij,ij->i", offsets, axis[self._owners]) for axis in (first, second))
+        uu, uv, vv = self._mean(np.column_stack([u * u, u * v, v * v])).T
+        angle, middle, excess = np.arctan2(2 * uv, uu - vv)[:, None] / 2, (uu + vv) / 2, np.hypot((uu - vv) / 2, uv)
+        longer = np.cos(angle) * first + np.sin(angle) * second
+        spreads = np.sqrt(np.column_stack([middle + excess, middle - excess]) + skin.step**2 / 12)
+        spreads *= np.interp(spreads[:, :1] / skin.step, (0.4, 0.7), _SPREAD)
+        frames = np.stack([longer, np.cross(normals, longer), normals], axis=-1)
+        return Gaussians(
+            means.astype(np.float32),
+            np.column_stack([spreads, np.full(len(means), THICKNESS)]).astype(np.float32),
+            Rotation.from_matrix(frames).as_quat(scalar_first=True).astype(np.float32),
+            np.full(len(means), OPACITY, np.float32),
+            harmonics_from_colours(self.mean(colours)),
+        )
+
+    def _mean(self, values: Array) -> Array:
+        return np.column_stack([np.bincount(self._owners, self._shares * column) for column in values.T])

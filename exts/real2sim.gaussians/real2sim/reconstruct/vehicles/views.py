@@ -1,0 +1,161 @@
+"""The photos that show a vehicle, and what they show of its surface."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from real2sim.reconstruct.evidence import Evidence, cells_of, in_view
+from real2sim.reconstruct.motion import Motion
+from real2sim.reconstruct.recording import Photo, Recording
+from real2sim.scene.poses import transform_points
+from real2sim.scene.vehicles.bodywork import Bodywork
+from real2sim.scene.vehicles.surface import Faces
+from real2sim.support.arrays import Array
+
+_PROBES = (np.indices((5, 3, 3)).reshape(3, -1).T / (4, 2, 2) - (0.5, 0.5, 0)) * 0.9
+"""Points through an actor's box, as shares of its size."""
+_OWN_MARGIN = 0.35
+"""Metres before its box within which a return is the vehicle's own, and hides nothing."""
+_GRAZING, _FACING = 0.3, 0.55
+"""The cosines between which a view goes from saying nothing of how a surface looks from elsewhere, to all."""
+_SHARP, _BLURRED = 0.05, 0.14
+"""The same for the metres of surface that one pixel spans."""
+_CELL = 0.06
+_SELF_STEPS = np.float32([0.15, 0.35, 0.7, 1.4])
+"""Metres toward the camera at which a point is tested for being behind its own vehicle."""
+
+
+@dataclass(frozen=True, eq=False)
+class Look:
+    """One photo of one actor."""
+
+    photo: Photo
+    evidence: Evidence
+    exposure: Array
+    camera_from_actor: Array
+
+    @cached_property
+    def eye(self) -> Array:
+        """[3] the camera's position in the actor's frame."""
+        return np.linalg.inv(self.camera_from_actor)[:3, 3].astype(np.float32)
+
+    def in_camera(self, points: Array) -> Array:
+        return transform_points(self.camera_from_actor.astype(np.float32), points)
+
+    def colours(self, in_camera: Array) -> Array:
+        """[N, 3] the scene's colour toward points that are in view."""
+        recorded = self.photo.image[cells_of(in_camera, self.photo.lens)] / np.float32(255)
+        return (recorded - self.exposure[3:]) / self.exposure[:3]
+
+    def nearest_return(self, in_camera: Array) -> Array:
+        """[N] the least depth that the LiDAR measured around each of those points, or infinity."""
+        return self._nearest[cells_of(in_camera, self.evidence.grid)]
+
+    def obstructed(self, points: Array, size: Array) -> Array:
+        """[N] whether something else stands before `points` [N, 3] of an actor of that size."""
+        in_camera = self.in_camera(points)
+        share = np.minimum(self.nearest_return(in_camera) / in_camera[:, 2], 1)[:, None]
+        met = self.eye + share * (points - self.eye)
+        beside = (np.abs(met[:, :2]) > size[:2] / 2 + _OWN_MARGIN).any(axis=1)
+        return beside & (met[:, 2] > 0.2) & (share[:, 0] < 1)
+
+    @cached_property
+    def _nearest(self) -> Array:
+        depth = self.evidence.depth
+        return cv2.erode(np.where(depth > 0, depth, np.float32(np.inf)), np.ones((3, 2), np.uint8))
+
+
+def looks_at(recording: Recording, evidence: list[Evidence], motion: Motion, actor: int) -> list[Look]:
+    """Every photo in whose field of view the actor is, in the recording's order."""
+    boxes, path = recording.boxes[actor], motion.actor_trajectory(actor)
+    indices = [index for index, photo in enumerate(recording.photos) if boxes.at(photo.frame) is not None]
+    poses = path.at([recording.photos[index].time for index in indices], extrapolate=0.2)
+    looks = [
+        Look(
+            recording.photos[index],
+            evidence[index],
+            motion.exposure(index).astype(np.float32),
+            np.linalg.inv(motion.world_from_camera(index)) @ pose,
+        )
+        for index, pose in zip(indices, poses, strict=True)
+    ]
+    probes = _PROBES * boxes.track.size
+    return [look for look in looks if in_view(look.in_camera(probes), look.photo.lens).any()]
+
+
+def varied(looks: list[Look], size: Array, count: int) -> list[Look]:
+    """Up to `count` of `looks`: the best first, and then those that differ most from the ones chosen."""
+    if not looks:
+        return []
+    probes = _PROBES * size
+    worth = np.zeros(len(looks))
+    for index, look in enumerate(looks):
+        shown = probes[in_view(look.in_camera(probes), look.photo.lens)]
+        clear = np.count_nonzero(~look.obstructed(shown, size)) + 0.01
+        worth[index] = clear * look.photo.lens.fx / max(np.linalg.norm(look.eye), size[0])
+    bearings = np.array([look.eye / np.linalg.norm(look.eye) for look in looks])
+    marks = np.column_stack([bearings, [(0.05 * k.photo.time, 0.1 * k.photo.camera) for k in looks]])
+    novelty, chosen = np.ones(len(looks)), []
+    for _ in range(min(count, len(looks))):
+        chosen.append(best := int((np.sqrt(worth) * novelty).argmax()))
+        novelty = np.minimum(novelty, np.linalg.norm(marks - marks[best], axis=1))
+    return [looks[index] for index in chosen]
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """What the photos show of N points on a vehicle."""
+
+    colours: Array
+    """[N, 3], the better views counting for more."""
+    weights: Array
+    """[N] the worth of the best view as a sample of colour, from 0 for none to 1."""
+    trust: Array
+    """[N] from 0 to 1: how far what was seen will also be right from other directions."""
+    pixel: Array
+    """[N] metres across one pixel of the nearest view, or infinity."""
+    toward: Array
+    """[N, 3] the unit direction that it was mostly seen from."""
+
+    def at(self, rows: Array) -> "Sighting":
+        return Sighting(*(column[rows] for column in vars(self).values()))
+
+
+def sight(body: Bodywork, points: Array, normals: Array, looks: list[Look]) -> Sighting:
+    size, count = np.float32(body.size), len(points)
+    corner = np.float32([-body.length / 2, -body.width / 2, 0]) - _CELL
+    x, y, z = (np.arange(low, low + side + 3 * _CELL, _CELL) for low, side in zip(corner, size, strict=True))
+    solid = Faces(body, x[:, None, None], y[:, None], z).whole < -0.04
+    last = np.array(solid.shape) - 1
+
+    sums, (weights, trust) = np.zeros((count, 7), np.float32), np.zeros((2, count), np.float32)
+    pixel = np.full(count, np.inf, np.float32)
+    for look in looks:
+        toward = look.eye - points
+        toward /= np.sqrt(np.einsum("ij,ij->i", toward, toward))[:, None]
+        facing = np.einsum("ij,ij->i", toward, normals)
+        rows = np.flatnonzero(facing > 0.02)
+        rows = rows[in_view(look.in_camera(points[rows]), look.photo.lens)]
+        along = (points[rows] - corner + _SELF_STEPS[:, None, None] * toward[rows]) / _CELL + 0.5
+        behind = solid[tuple(along.astype(np.int32).clip(0, last).T)].any(axis=1)
+        rows = rows[~behind & ~look.obstructed(points[rows], size)]
+
+        in_camera, facing = look.in_camera(points[rows]), facing[rows]
+        across = in_camera[:, 2] / look.photo.lens.fx
+        worth = facing * facing * np.minimum(1, 0.02 / across)
+        good = ramp(facing, _GRAZING, _FACING) * ramp(across / facing, _BLURRED, _SHARP)
+        sample = np.column_stack([look.colours(in_camera), toward[rows], np.ones_like(worth)])
+        sums[rows] += np.square(worth)[:, None] * sample
+        weights[rows], trust[rows] = np.maximum(weights[rows], worth), np.maximum(trust[rows], good)
+        pixel[rows] = np.minimum(pixel[rows], across)
+    means = sums[:, :6] / sums[:, 6:].clip(min=1e-30)
+    toward = means[:, 3:] / np.linalg.norm(means[:, 3:], axis=1, keepdims=True).clip(min=1e-6)
+    return Sighting(means[:, :3], weights, trust, pixel, toward)
+
+
+def ramp(values: Array, start: float, end: float) -> Array:
+    """Rises smoothly from 0 at `start` to 1 at `end`."""
+    share = np.clip((values - start) / (end - start), 0, 1)
+    return share * share * (3 - 2 * share)

@@ -1,0 +1,95 @@
+"""A vehicle's shadow: the sky that it hides from the road, and the sun. It is drawn as faint black discs."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
+from real2sim.support.arrays import Array
+
+GAMMA = 2.2
+"""Display values are about this root of the light."""
+LIFT = 0.07
+"""Metres above the road. Splats are sorted by their centres, so one that lay in the road would be buried."""
+MIN_SUN_HEIGHT = 0.25
+"""The sine of the lowest sun. A lower one casts its shadows as if it stood there."""
+MAX_SHADE = 0.6
+
+_DISCS = 36, 24
+"""Always as many, so that a viewport can swap one shadow for another and keep the rest of its picture."""
+_SPREAD = 0.65
+"""A disc's standard deviation, in spacings."""
+_SKY_REACH = 0.9
+_PENUMBRA = 0.12
+
+
+@dataclass(frozen=True)
+class Sunlight:
+    direction: tuple[float, float, float] = (0.0, 0.0, 1.0)
+    """A unit vector toward the sun."""
+    shade: float = 0.0
+    """The share of its display value that the road loses where the sun is hidden. 0 is an overcast day."""
+
+    def seen_from(self, world_from_local: Array) -> "Sunlight":
+        x, y, z = (self.direction @ world_from_local[:3, :3]).tolist()
+        return Sunlight((x, y, z), self.shade)
+
+
+def sky_shade(hull: Array, places: Array) -> Array:
+    """[N] what the ground at `places` [N, 2] loses of its display value to a body with points `hull` [V, 3]."""
+    gap = max(0.0, float(hull[:, 2].min()))
+    outside = _outside(hull[:, :2], places)
+    hidden = np.where(
+        outside > 0,
+        0.5 * np.square(np.clip(1 - outside / _SKY_REACH, 0, 1)),
+        0.96 - 0.46 * np.exp(np.minimum(outside, 0) / 0.22),
+    )
+    return 1 - (1 - hidden / (1 + gap) ** 2) ** (1 / GAMMA)
+
+
+def sun_cover(hull: Array, places: Array, direction: tuple[float, float, float]) -> Array:
+    """[N] how much of the sun that body hides from those places, from 0 to 1."""
+    return np.clip(0.5 - _outside(_thrown(hull, direction), places) / _PENUMBRA, 0, 1)
+
+
+def shade(hull: Array, places: Array, sun: Sunlight) -> Array:
+    """[N] what those places lose of their display value in all."""
+    return 1 - (1 - sky_shade(hull, places)) * (1 - sun.shade * sun_cover(hull, places, sun.direction))
+
+
+def cast_shadow(hull: Array, sun: Sunlight) -> Gaussians:
+    """The shadow on the plane z = 0 of a body with the points `hull` [V, 3]."""
+    reach = np.concatenate([hull[:, :2], _thrown(hull, sun.direction)] if sun.shade else [hull[:, :2]])
+    low, high = reach.min(axis=0) - _SKY_REACH, reach.max(axis=0) + _SKY_REACH
+    spacing = (high - low) / _DISCS
+    places = low + (np.indices(_DISCS).reshape(2, -1).T + 0.5) * spacing
+    # Discs overlap, and what each lets through multiplies.
+    opacities = -np.expm1(np.log1p(-shade(hull, places, sun).clip(max=0.97)) / (2 * np.pi * _SPREAD**2))
+    count = len(places)
+    return Gaussians(
+        np.column_stack([places, np.full(count, LIFT)]).astype(np.float32),
+        np.tile(np.float32([*(_SPREAD * spacing), 0.002]), (count, 1)),
+        np.tile(np.eye(1, 4, dtype=np.float32), (count, 1)),
+        opacities.astype(np.float32),
+        harmonics_from_colours(np.zeros((count, 3))),
+    )
+
+
+def faded(shadow: Gaussians, share: float) -> Gaussians:
+    return replace(shadow, opacities=1 - (1 - shadow.opacities) ** np.float32(share))
+
+
+def _thrown(hull: Array, direction: tuple[float, float, float]) -> Array:
+    x, y, z = direction
+    return hull[:, :2] - hull[:, 2:].clip(min=0) * (x, y) / max(z, MIN_SUN_HEIGHT)
+
+
+def _outside(points: Array, places: Array) -> Array:
+    """[N] about how far `places` [N, 2] lie outside the convex hull of `points` [V, 2]."""
+    corners = cv2.approxPolyDP(cv2.convexHull(np.ascontiguousarray(points, np.float32)), 0.02, True)[:, 0]
+    if len(corners) < 3:
+        return np.full(len(places), np.inf)
+    sides = np.roll(corners, -1, axis=0) - corners
+    outward = sides[:, ::-1] * (1, -1) / np.linalg.norm(sides, axis=1, keepdims=True)
+    return (outward @ places.T - (outward * corners).sum(axis=1, keepdims=True)).max(axis=0)

@@ -1,0 +1,127 @@
+"""Shadows on the road, cast from where each actor stands now."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from pxr import Sdf, Tf, Usd
+
+from real2sim.scene.gaussians import Gaussians, joined
+from real2sim.scene.poses import transform_points
+from real2sim.scene.road import RoadPlanes, ground_under
+from real2sim.scene.shadows import MAX_SHADE, Sunlight, cast_shadow, faded
+from real2sim.scene.snapshot import Placed
+from real2sim.stage import schema
+from real2sim.stage.contents import find_contents
+from real2sim.stage.schema import authored, has_api
+from real2sim.stage.space import mesh_points, world_from_prim
+from real2sim.stage.splats import SplatReader
+from real2sim.support.arrays import Array
+
+_HULL_POINTS = 1500
+_MAX_SPAN = 25.0
+"""Metres. Anything longer is scenery."""
+_SAME = 0.015
+"""Metres, or about radians, by which a body or the sun may shift before its shadow is cast again."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Cast:
+    caster: Gaussians
+    recorded: Gaussians | None
+    key: Array
+    """The rest of what `discs` depend on."""
+    discs: Gaussians
+
+
+class ShadowCaster:
+    """It follows later changes to its stage."""
+
+    def __init__(self, stage: Usd.Stage) -> None:
+        self.stage = stage
+        self._casts: dict[tuple[Sdf.Path, int], _Cast] = {}
+        self._readers: dict[Sdf.Path, SplatReader] = {}
+        self._listener = Tf.Notice.Register(Usd.Notice.ObjectsChanged, self._on_change, stage)
+
+    def shadow(self, prim: Usd.Prim, part: Placed, time_s: float, copy: int = 0) -> Placed | None:
+        """That of `part`, which is the splat `prim` or an instance of it.
+
+        It is the recorded one where the actor was recorded, and gives way to one that is cast on the road.
+        """
+        pose = part.world_from_local
+        if not (has_api(prim, schema.SHADOW_API) and len(part.gaussians) and np.linalg.det(pose)):
+            return None
+        recorded = self._recorded(prim, time_s)
+        if recorded is not None and (part.as_recorded == 1 or self._lighting is None):
+            return Placed(recorded, pose, shadow=True)
+        if self._lighting is None:
+            return None
+
+        road, sun = self._lighting
+        world_from_ground = ground_under(pose, road.at(pose[:2, 3]))
+        ground_from_local = np.linalg.inv(world_from_ground) @ pose
+        if sun.shade:
+            sun = replace(sun, shade=_within_range(authored(prim, "real2sim:sunShade", sun.shade)))
+        sun = sun.seen_from(world_from_ground)
+        key = np.append(ground_from_local, (*sun.direction, sun.shade, part.as_recorded))
+        last = self._casts.get((prim.GetPath(), copy))
+        if not (last and (last.caster, last.recorded) == (part.gaussians, recorded) and np.abs(key - last.key).max() < _SAME):
+            hull = transform_points(ground_from_local, _hull_points(part.gaussians))
+            if np.ptp(hull, axis=0).max() > _MAX_SPAN:
+                return None
+            discs = cast_shadow(hull, sun)
+            if recorded is not None:
+                discs = joined([faded(discs, 1 - part.as_recorded), faded(recorded, part.as_recorded)])
+            last = self._casts[prim.GetPath(), copy] = _Cast(part.gaussians, recorded, key, discs)
+        return Placed(last.discs, world_from_ground, shadow=True)
+
+    def _recorded(self, prim: Usd.Prim, time_s: float) -> Gaussians | None:
+        beside = prim.GetParent().GetChild("Shadow")
+        if not (beside and beside.IsActive() and has_api(beside, schema.RECORDED_SHADOW_API)):
+            return None
+        if beside.GetPath() not in self._readers:
+            self._readers[beside.GetPath()] = SplatReader(beside)
+        return self._readers[beside.GetPath()].gaussians(time_s)
+
+    @cached_property
+    def _sources(self) -> tuple[list[Usd.Prim], list[Usd.Prim]]:
+        """The roads, and the scenes that may have a sun."""
+        found = find_contents(self.stage)
+        return found.roads, found.scenes
+
+    @cached_property
+    def _lighting(self) -> tuple[RoadPlanes, Sunlight] | None:
+        roads, scenes = self._sources
+        vertices = mesh_points(roads)
+        if not len(vertices := vertices[np.isfinite(vertices).all(axis=1)]):
+            return None
+        for scene in scenes:
+            direction = world_from_prim(scene, 0.0)[:3, :3] @ authored(scene, "real2sim:sunDirection", (0, 0, 0))
+            if 0 < (length := np.linalg.norm(direction)) < np.inf:
+                x, y, z = (direction / length).tolist()
+                return RoadPlanes(vertices), Sunlight((x, y, z), _within_range(authored(scene, "real2sim:sunShade", 0)))
+        return RoadPlanes(vertices), Sunlight()
+
+    def _on_change(self, notice: Usd.Notice.ObjectsChanged, _: Usd.Stage) -> None:
+        resynced = notice.GetResyncedPaths()
+        changed = {path.GetPrimPath() for path in (*resynced, *notice.GetChangedInfoOnlyPaths())}
+        roots = [path for path in resynced if not path.IsPropertyPath()]
+        self._readers = {
+            path: reader
+            for path, reader in self._readers.items()
+            if path not in changed and not any(map(path.HasPrefix, roots))
+        }
+        watched = [prim.GetPath() for prims in self.__dict__.get("_sources", ()) for prim in prims]
+        if roots or any(path.HasPrefix(root) for path in watched for root in changed):
+            self.__dict__.pop("_sources", None)
+            self.__dict__.pop("_lighting", None)
+
+
+def _hull_points(gaussians: Gaussians) -> Array:
+    """Some of the centres, less the stray ones that a captured object has."""
+    points = gaussians.means[:: 1 + len(gaussians) // _HULL_POINTS]
+    return points.clip(*np.quantile(points, (0.004, 0.996), axis=0))
+
+
+def _within_range(shade: float) -> float:
+    return min(shade, MAX_SHADE) if shade > 0 else 0.0
