@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from real2sim.export.sequence import render_scene
+    from real2sim.export.turntable import draw_turntable
     from real2sim.export.video import VideoWriter
     from real2sim.jobs.demo import run_demo
     from real2sim.jobs.doctor import diagnose
@@ -49,6 +50,7 @@ __all__ = [
     "Vector",
     "VideoWriter",
     "diagnose",
+    "draw_turntable",
     "edit_scene",
     "evaluate_scene",
     "inspect_path",
@@ -64,6 +66,7 @@ __all__ = [
 
 _HOMES = {
     "export.sequence": ("render_scene",),
+    "export.turntable": ("draw_turntable",),
     "export.video": ("VideoWriter",),
     "jobs.demo": ("run_demo",),
     "jobs.doctor": ("diagnose",),

@@ -25,5 +25,7 @@ def transformed(gaussians: Gaussians, turn: Rotation, shift: Array, scale: float
 def _harmonic_turn(turn: Rotation, degree: int) -> Array:
     """[K, K] from old coefficients to new. Each band is closed under rotation, so the fit is exact."""
     directions = Rotation.random(64, np.random.default_rng(0)).apply((0, 0, 1))
-    fit = np.linalg.lstsq(harmonic_basis(turn.apply(directions), degree), harmonic_basis(directions, degree))[0]
+    fit = np.linalg.lstsq(harmonic_basis(turn.apply(directions), degree), harmonic_basis(directions, degree))[
+        0
+    ]
     return fit.round(12).astype(np.float32)

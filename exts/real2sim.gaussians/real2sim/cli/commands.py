@@ -9,6 +9,7 @@ import real2sim
 from real2sim.cli import options, reports
 from real2sim.cli.app import Report, command
 from real2sim.compute.devices import Device
+from real2sim.support.errors import InputError
 from real2sim.support.progress import Progress
 
 
@@ -54,12 +55,27 @@ def synthesize(
 def inspect(
     path: Annotated[Path, Argument(metavar="PATH", help="A drive log, a scene, a layer or a splat file.")],
     sequence: options.Sequence = None,
+    turntable: Annotated[
+        Path | None, Option(metavar="SHEET.png", help="Also draw a scene's actors from all round.")
+    ] = None,
+    actors: Annotated[str | None, Option(metavar="A,B", help="Those to draw; by default, all.")] = None,
+    *,
+    device: Device,
+    progress: Progress,
 ) -> Report:
     """Say what a drive log, a scene or a splat file holds."""
-    from real2sim.jobs.inspection import LogSummary
+    from real2sim.jobs.inspection import LogSummary, SceneSummary
 
+    if actors is not None and turntable is None:
+        raise InputError("--actors chooses what --turntable draws, so give that too")
     summary = real2sim.inspect_path(path, sequence=sequence)
     text = reports.log_summary(summary) if isinstance(summary, LogSummary) else reports.scene_summary(summary)
+    if turntable is not None:
+        if not isinstance(summary, SceneSummary):
+            raise InputError(f"{path}: --turntable draws the actors of a USD scene, which this is not")
+        chosen = options.names(actors, "--actors")
+        real2sim.draw_turntable(path, turntable, actors=chosen, device=device, progress=progress)
+        text += f"\nWrote {turntable}"
     return Report(summary, text)
 
 
@@ -74,9 +90,12 @@ def reconstruct(
     steps: Annotated[int | None, Option(metavar="N", help="Train for at most N steps.")] = None,
     downscale: Annotated[int | None, Option(metavar="N", help="Train on images N times smaller.")] = None,
     holdout: options.Holdout = None,
-    gaussians: Annotated[int | None, Option(metavar="N", help="The most Gaussians to use.")] = None,
+    gaussians: Annotated[int | None, Option(metavar="N", help="The most Gaussians to train.")] = None,
     degree: Annotated[int | None, Option(metavar="N", help="Degree of the harmonics, from 0 to 3.")] = None,
     ignore_tracks: Annotated[bool, Option("--ignore-tracks", help="Treat everything as background.")] = False,
+    no_bodywork: Annotated[
+        bool, Option("--no-bodywork", help="Leave vehicles as they were seen, incomplete.")
+    ] = False,
     resume: Annotated[bool, Option("--resume", help="Go on from the checkpoint of a stopped run.")] = False,
     *,
     device: Device,
@@ -96,6 +115,7 @@ def reconstruct(
         gaussians=gaussians,
         degree=degree,
         ignore_tracks=ignore_tracks,
+        bodywork=not no_bodywork,
         resume=resume,
     )
     result = real2sim.reconstruct_scene(
@@ -196,7 +216,7 @@ def render(
         str | None, Option(metavar="A,B", help="Any USD cameras, by name or prim path. By default, the rig.")
     ] = None,
     outputs: Annotated[
-        str, Option(metavar="A,B", help="Any of rgb, depth, instance and alpha; or none, for only a video.")
+        str, Option(metavar="A,B", help="Of rgb, depth, instance, alpha and provenance; or none.")
     ] = "rgb",
     size: Annotated[
         str | None, Option(metavar="WxH", help="In pixels. By default, the camera's own.")

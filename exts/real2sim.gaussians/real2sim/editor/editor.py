@@ -16,6 +16,7 @@ from real2sim.editor.jobs import Job
 from real2sim.editor.notices import Notice, Notify, Warnings, failure
 from real2sim.editor.playback import Playback
 from real2sim.editor.watcher import Watcher
+from real2sim.scene.provenance import Recolouring
 from real2sim.scene.snapshot import Snapshot
 from real2sim.stage.actors import StageActor
 from real2sim.stage.changes import Duplicate, Edit, Vector
@@ -45,6 +46,9 @@ class Editor:
         self.stage = stage
         self.jobs: list[Job] = []
         """Those that are not done."""
+        self.shows_provenance = False
+        """Whether `snapshot` is tinted by what was observed, mirrored and inferred."""
+        self._recolouring = Recolouring()
         self._notify, self._device = notify, Device(device)
         self._watcher = Watcher(stage)
         self.playback = Playback(stage, self._watcher, device)
@@ -113,10 +117,16 @@ class Editor:
 
     def snapshot(self, walls: bool = True) -> Snapshot | None:
         """What to draw now. It is one object until that changes, and None if the stage cannot be drawn."""
-        if (key := (self._watcher.changes, self.playback.time, walls)) != self._snapshot[0]:
+        if (
+            key := (self._watcher.changes, self.playback.time, walls, self.shows_provenance)
+        ) != self._snapshot[0]:
             try:
                 scene = self.scene
-                self._snapshot = key, scene.snapshot(self.playback.time, walls=walls) if scene else None
+                drawn = scene.snapshot(self.playback.time, walls=walls) if scene else None
+                self._snapshot = (
+                    key,
+                    self._recolouring.tinted(drawn) if drawn and self.shows_provenance else drawn,
+                )
                 self._unreadable = None
             except InputError as error:
                 self._snapshot = key, None

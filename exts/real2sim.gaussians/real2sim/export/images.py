@@ -8,8 +8,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from real2sim.render.interface import Frame
+from real2sim.scene.provenance import TINTS
 from real2sim.stage.schema import safe_name
 from real2sim.support.errors import InputError
 from real2sim.support.files import atomic_output
@@ -26,6 +28,8 @@ class Output(StrEnum):
     """16-bit PNG of actors' instance numbers, and 0 for no actor."""
     ALPHA = "alpha"
     """8-bit PNG of how much the Gaussians cover."""
+    PROVENANCE = "provenance"
+    """8-bit PNG with a palette: 1 for observed, 2 for mirrored, 3 for inferred, and 0 for the sky."""
 
     @classmethod
     def _missing_(cls, value: object) -> "Output":
@@ -52,6 +56,11 @@ def save_output(frame: Frame, output: Output, path: Path) -> None:
     if output is Output.DEPTH:
         stream = io.BytesIO()
         np.save(stream, pixels)
+        content = stream.getbuffer()
+    elif output is Output.PROVENANCE:
+        image, stream = Image.fromarray(pixels), io.BytesIO()
+        image.putpalette(np.rint(255 * np.array([(0, 0, 0), *TINTS.values()])).astype(np.uint8).tobytes())
+        image.save(stream, "png", bits=8)
         content = stream.getbuffer()
     else:
         if output is Output.RGB:

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from real2sim.compute.devices import Device
@@ -15,6 +15,8 @@ from real2sim.export.images import Output, camera_folders, save_output
 from real2sim.export.timeline import plan_timeline
 from real2sim.export.video import VideoWriter
 from real2sim.render.select import open_renderer
+from real2sim.scene.cameras import Exposure
+from real2sim.scene.provenance import Recolouring, decoded
 from real2sim.stage.read import SceneStage, opened
 from real2sim.support.errors import InputError
 from real2sim.support.files import atomic_output, check_writable
@@ -87,7 +89,7 @@ def render_scene(
 
     progress("Starting the renderer", 0.0)
     renderer = open_renderer(device)
-    labels = any(kind is not Output.RGB for kind in kinds)
+    labels, recolouring = bool(set(kinds) - {Output.RGB, Output.PROVENANCE}), Recolouring()
     if Output.INSTANCE in kinds:
         _write_legend(stage, output / "instances.json")
     with ExitStack() as resources:
@@ -99,7 +101,11 @@ def render_scene(
         ):
             snapshot = stage.snapshot(time_s)
             for camera, folder in folders.items():
-                frame = renderer.render(snapshot, stage.view(camera, time_s, size), labels=labels)
+                view = stage.view(camera, time_s, size)
+                frame = renderer.render(snapshot, view, labels=labels)
+                if Output.PROVENANCE in kinds:
+                    coded = renderer.render(recolouring.coded(snapshot), replace(view, exposure=Exposure()))
+                    frame = replace(frame, provenance=decoded(coded.rgb))
                 for kind in kinds:
                     files.submit(save_output, frame, kind, kind.path(folder, number))
                 if video:

@@ -30,7 +30,7 @@ HEADINGS = range(0, 360, 30)
 
 _TILE, _COLUMNS, _CAPTION = (384, 240), 5, 30
 _ELEVATION = 10
-_BACKDROP = Sky(np.full((1, 2, 3), 0.52, np.float32))
+_BACKDROP = Sky(np.full((1, 2, 3), (0.6, 0.62, 0.59), np.float32))
 _FORWARD_FROM_CAMERA = Rotation.from_matrix([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 _SUFFIXES = (".png", ".jpg", ".jpeg")
 
@@ -71,15 +71,19 @@ def orbit_view(size: Array, heading: float, elevation: float, pixels: tuple[int,
     upright = size[2] * np.cos(rise) + (size[1] if elevation == 90 else across) * np.sin(rise)
     focal = 0.84 * distance * min(width / max(across, 1e-3), height / max(upright, 1e-3))
     turn = Rotation.from_euler("ZY", (-heading, elevation), degrees=True)
-    pose = rigid(turn * _FORWARD_FROM_CAMERA, turn.apply((-distance, 0, 0)) + (0, 0, size[2] / 2))
+    pose = rigid(turn * _FORWARD_FROM_CAMERA, np.add(turn.apply((-distance, 0, 0)), (0, 0, size[2] / 2)))
     return View(Pinhole(width, height, focal, focal, width / 2, height / 2), pose)
 
 
 def _panel(actor: StageActor, time_s: float, renderer: Renderer) -> Array:
     body_from_world = np.linalg.pinv(actor.world_from_body(time_s))
     placed = [reader.placed(time_s) for reader in actor.splats]
-    parts = [Placed(part.gaussians, body_from_world @ part.world_from_local, 1, as_recorded=0) for part in placed]
-    plain = Snapshot(tuple(p for p in parts if len(p.gaussians) and np.linalg.det(p.world_from_local)), _BACKDROP)
+    parts = [
+        Placed(part.gaussians, body_from_world @ part.world_from_local, 1, as_recorded=0) for part in placed
+    ]
+    plain = Snapshot(
+        tuple(p for p in parts if len(p.gaussians) and np.linalg.det(p.world_from_local)), _BACKDROP
+    )
     tinted = Recolouring().tinted(plain)
     shots = [(plain, heading, _ELEVATION) for heading in HEADINGS]
     shots += [(plain, 90, 90), (tinted, 45, 25), (tinted, 225, 25)]

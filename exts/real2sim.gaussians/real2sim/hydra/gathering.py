@@ -12,7 +12,8 @@ from real2sim.scene.snapshot import Placed, Sky, Snapshot
 from real2sim.stage.cameras import read_view, view_from_matrices
 from real2sim.stage.contents import MAX_INSTANCE
 from real2sim.stage.read import check_format
-from real2sim.stage.schema import SPLAT_TYPE
+from real2sim.stage.schema import RECORDED_SHADOW_API, SPLAT_TYPE, has_api
+from real2sim.stage.shadows import ShadowCaster
 from real2sim.stage.sky import DOME_TYPES, SkyReader
 from real2sim.stage.space import lineage, source_name, world_from_stage
 from real2sim.stage.splats import SplatReader
@@ -24,7 +25,7 @@ from real2sim.support.errors import InputError
 @dataclass(frozen=True, eq=False)
 class Gathered:
     snapshot: Snapshot
-    """Its parts have the instance numbers 1, 2, 3 and so on."""
+    """Its parts, other than shadows, have the instance numbers 1, 2, 3 and so on."""
     view: View
     ids: Array
     """[parts + 1, 2] the prim id and instance id for each of those numbers, and -1 for 0."""
@@ -37,6 +38,7 @@ class Gatherer:
     def __init__(self) -> None:
         self._splats: dict[str, tuple[SplatReader, int]] = {}
         self._skies: dict[str, SkyReader] = {}
+        self._shadows: ShadowCaster | None = None
 
     def gather(self, request: Request, problems: set[str]) -> Gathered:
         """A prim that cannot be read is left out, with a line in `problems`. Worse raises `InputError`."""
@@ -44,6 +46,8 @@ class Gatherer:
         self._splats = {path: kept for path, kept in self._splats.items() if path in paths}
         self._skies = {path: kept for path, kept in self._skies.items() if path in paths}
         stage = _stage_with_splats(request)
+        if self._shadows is None or self._shadows.stage != stage:
+            self._shadows = ShadowCaster(stage)
         units = _unit_correction(stage)
         to_world = world_from_stage(stage) @ units
         if (count := sum(len(item.placements) for item in request.items)) > MAX_INSTANCE:
@@ -61,6 +65,9 @@ class Gatherer:
                     elif (part := self._part(item, world_from_prim)) and len(part.gaussians):
                         parts.append(replace(part, instance=len(ids)))
                         ids.append((item.prim_id, index))
+                        parts += filter(
+                            None, [self._shadows.shadow(item.source.prim, part, item.source.time_s, index)]
+                        )
             except InputError as error:
                 problems.add(str(error))
         view = _view(request, stage, units)
@@ -72,6 +79,8 @@ class Gatherer:
         prim, time_s = item.source.prim, item.source.time_s
         if prim.GetTypeName() != SPLAT_TYPE:
             return drawn_box(prim, time_s, world_from_prim) if is_wall(prim) else None
+        if has_api(prim, RECORDED_SHADOW_API):  # It is drawn with the splats that cast it.
+            return None
         for above in lineage(prim):
             check_format(above)
         reader, revision = self._splats.get(item.path) or (SplatReader(prim), None)
@@ -79,7 +88,7 @@ class Gatherer:
         if revision != item.revision:
             reader.forget()
             self._splats[item.path] = reader, item.revision
-        return Placed(reader.gaussians(time_s), world_from_prim, colour_phase=reader.colour_phase(time_s))
+        return reader.placed(time_s, world_from_prim)
 
     def _sky(self, item: Item, world_from_dome: Array) -> Sky | None:
         reader = self._skies.setdefault(item.path, SkyReader(item.source.prim))

@@ -42,6 +42,9 @@ class Painter:
 
 def _essence(request: Request, scene: Gathered) -> tuple[object, ...]:
     """All that the images depend on. Gaussians and skies compare by identity."""
-    parts = [(p.gaussians, p.world_from_local.tobytes(), p.colour_phase) for p in scene.snapshot.parts]
+    parts = [
+        (p.gaussians, p.world_from_local.tobytes(), p.colour_phase, p.as_recorded)
+        for p in scene.snapshot.parts
+    ]
     view = scene.view.world_from_camera.tobytes(), scene.view.exposure, scene.metres_per_unit
     return replace(request, items=[], camera=None), view, parts, scene.snapshot.sky, scene.ids.tobytes()

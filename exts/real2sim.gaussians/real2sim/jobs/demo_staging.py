@@ -198,7 +198,7 @@ def _looks(actor: StageActor, eye: Array, sightings: Array) -> tuple[float, floa
 class _Surroundings:
     def __init__(self, scene: SceneStage) -> None:
         self._scene = scene
-        parts = [part for part in scene.snapshot(0.0).parts if not part.instance]
+        parts = [part for part in scene.snapshot(0.0).without_shadows().parts if not part.instance]
         opaque = [(part, part.gaussians.means[part.gaussians.opacities > 0.5]) for part in parts]
         points = np.concatenate(
             [np.zeros((0, 3)), *(transform_points(p.world_from_local, m) for p, m in opaque)]

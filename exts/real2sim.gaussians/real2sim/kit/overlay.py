@@ -14,7 +14,7 @@ from real2sim.editor.viewport import Viewport
 from real2sim.hydra.plugin import PLUGIN_ID
 from real2sim.kit.guides import Guides
 from real2sim.kit.notifications import post
-from real2sim.kit.settings import INSTALL, RTX, SPLAT_RENDERER
+from real2sim.kit.settings import INSTALL, RTX, SHOW_PROVENANCE, SPLAT_RENDERER
 from real2sim.scene.cameras import View
 from real2sim.stage.cameras import read_exposure, view_from_matrices
 from real2sim.support.arrays import Array
@@ -130,6 +130,7 @@ class Overlay:
             state = editor.revision, view.lens, view.world_from_camera.tobytes()
             occluder = depth.read(self.api, state, renderer.status.backend == "cuda")
         # Where RTX's picture shows through ours, it has the walls, lit like any other mesh.
+        editor.shows_provenance = bool(SHOW_PROVENANCE.get())
         renderer.show(editor.snapshot(walls=occluder is None), view, occluder)
         if picture := renderer.poll():
             self._present(picture)

@@ -25,4 +25,5 @@ class Setting:
 
 DEVICE = Setting("device", "auto")
 SPLAT_RENDERER = Setting("splatRenderer", OURS)
+SHOW_PROVENANCE = Setting("showProvenance", False)
 SHOW_WINDOW = Setting("showWindow", True)

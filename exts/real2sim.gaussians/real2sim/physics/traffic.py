@@ -1,20 +1,19 @@
 """The actors that still follow their recorded paths, and which of them are about to be hit."""
 
 import itertools
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from real2sim.scene.model import BOX_CORNERS
+from real2sim.scene.vehicles.bodywork import styles_of
 from real2sim.stage.actors import StageActor
 from real2sim.stage.walls import Wall
 from real2sim.support.arrays import Array
 
 GLANCE = 0.05
 """Seconds between two looks at the recorded paths."""
-VEHICLES = frozenset({"car", "van", "truck", "bus", "tram", "trailer", "suv", "sedan", "pickup", "vehicle"})
 
 _LABEL_NOISE = 0.25
 """Metres by which two recorded boxes may overlap when nothing touched."""
@@ -61,7 +60,7 @@ class OrientedBox:
 
 def is_vehicle(label: str) -> bool:
     """Whether a class, such as `van` or `box_truck`, has four wheels or more."""
-    return not VEHICLES.isdisjoint(re.split(r"[\W_]", label))
+    return bool(styles_of(label)) or "trailer" in label
 
 
 def label_box(actor: StageActor) -> Array:

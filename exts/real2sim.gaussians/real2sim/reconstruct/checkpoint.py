@@ -2,6 +2,7 @@
 
 import hashlib
 import zipfile
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -9,18 +10,33 @@ import torch
 
 from real2sim.compute.native import LANES
 from real2sim.reconstruct import sky
-from real2sim.reconstruct.model import MAX_GAUSSIANS, Model, rules_of
+from real2sim.reconstruct.model import (
+    MAX_GAUSSIANS,
+    PAVING_RULES,
+    SHADOW_RULES,
+    STATIC_PARTS,
+    Fitted,
+    Model,
+    rules_of,
+    shadow_times,
+)
 from real2sim.reconstruct.motion import Motion
-from real2sim.reconstruct.parts import Part
+from real2sim.reconstruct.parts import ANCHOR_CHANNELS, TENSORS, Part, Rules
 from real2sim.reconstruct.recording import Recording
+from real2sim.reconstruct.vehicles.skin import COARSE, Skin
+from real2sim.reconstruct.vehicles.study import Study
+from real2sim.reconstruct.vehicles.views import Sighting
 from real2sim.scene.model import Mesh
+from real2sim.scene.shadows import Sunlight
+from real2sim.scene.vehicles.bodywork import MEASURES, Bodywork, Style
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 from real2sim.support.files import atomic_output
 
 VERSION = 1
 
-_TENSORS = ("table", "moments", "statistics")
+_MOST_GROWTH = 3.0
+"""How many times larger or smaller than its box a saved bodywork may be."""
 
 
 def checkpoint_path(output: Path) -> Path:
@@ -33,7 +49,6 @@ def save_checkpoint(path: Path, model: Model, recording: Recording) -> None:
         "fingerprint": _fingerprint(recording, model.parts[0].rules.layout.degree),
         "progress": model.progress,
         "totals": [model.seeds, model.budget, model.steps],
-        "counts": [part.count for part in model.parts],
         "sky": model.sky.cpu().numpy(),
         "road_vertices": model.road.vertices,
         "road_triangles": model.road.triangles,
@@ -41,7 +56,14 @@ def save_checkpoint(path: Path, model: Model, recording: Recording) -> None:
         **{f"motion_{name}": state for name, state in model.motion.state.items()},
     }
     for index, part in enumerate(model.parts):
-        arrays |= {f"{name}_{index}": getattr(part, name).cpu().numpy() for name in _TENSORS}
+        arrays |= _part_arrays(str(index), part)
+    if model.vehicles is not None:
+        arrays |= {
+            "vehicles": np.array(list(model.vehicles), int),
+            "sun": [*model.sun.direction, model.sun.shade],
+        }
+        for actor, fitted in model.vehicles.items():
+            arrays |= _vehicle_arrays(actor, fitted)
     with atomic_output(path) as partial:
         np.savez(partial, **arrays)  # type: ignore[arg-type]
 
@@ -68,31 +90,80 @@ def load_checkpoint(path: Path, recording: Recording, degree: int, device: str) 
         ) from error
 
 
+def _part_arrays(key: str, part: Part) -> dict[str, object]:
+    tensors = {name: getattr(part, name) for name in (*TENSORS, "anchors")}
+    arrays = {f"{name}_{key}": tensor.cpu().numpy() for name, tensor in tensors.items() if tensor is not None}
+    return {f"count_{key}": part.count, **arrays}
+
+
+def _vehicle_arrays(actor: int, fitted: Fitted) -> dict[str, object]:
+    study = fitted.study
+    arrays = {
+        f"style_{actor}": study.body.style.value,
+        f"measures_{actor}": [getattr(study.body, name) for name in MEASURES],
+        f"shade_{actor}": fitted.shade,
+        f"exposed_{actor}": study.exposed,
+        f"trust_{actor}": study.trust,
+        **{f"sighting_{name}_{actor}": column for name, column in vars(study.sighting).items()},
+        **_part_arrays(f"paving_{actor}", fitted.paving),
+    }
+    for index, shadow in enumerate(fitted.shadows):
+        arrays |= _part_arrays(f"shadow_{actor}_{index}", shadow)
+    return arrays
+
+
 def _restore(saved: dict[str, Array], recording: Recording, degree: int, device: str) -> Model:
     def tensor(name: str, *shape: int) -> torch.Tensor:
         # Native kernels trust these shapes.
         return torch.tensor(saved[name].reshape(shape), dtype=torch.float32, device=device).contiguous()
 
-    motion = Motion(recording, saved["adjusted_ego"].reshape(-1, 4, 4))
-    parts = []
-    for index, (rules, count) in enumerate(
-        zip(rules_of(recording, motion, degree), saved["counts"].tolist(), strict=True)
-    ):
-        if not 0 <= count <= MAX_GAUSSIANS:
+    def part(key: str, rules: Rules, anchored: bool = False) -> Part:
+        if not 0 <= (count := int(saved[f"count_{key}"])) <= MAX_GAUSSIANS:
             raise ValueError(f"it claims {count} Gaussians")
-        widths = rules.layout.channels, 2 * rules.layout.channels, 3
-        blocks = -(-count // LANES)
-        arrays = (
-            tensor(f"{name}_{index}", blocks, width, LANES)
-            for name, width in zip(_TENSORS, widths, strict=True)
+        blocks, widths = -(-count // LANES), (rules.layout.channels, 2 * rules.layout.channels, 3)
+        table, moments, statistics = (
+            tensor(f"{name}_{key}", blocks, width, LANES) for name, width in zip(TENSORS, widths, strict=True)
         )
-        parts.append(Part(rules, count, *arrays))
+        anchors = tensor(f"anchors_{key}", blocks, ANCHOR_CHANNELS, LANES) if anchored else None
+        return Part(rules, count, table, moments, statistics, anchors)
+
+    def vehicle(actor: int) -> Fitted:
+        keys = range(len(shadow_times(recording, motion, actor)))
+        return Fitted(
+            _study(saved, actor, recording.boxes[actor].track.size),
+            float(saved[f"shade_{actor}"]),
+            [part(f"shadow_{actor}_{index}", SHADOW_RULES) for index in keys],
+            part(f"paving_{actor}", PAVING_RULES),
+        )
+
+    motion = Motion(recording, saved["adjusted_ego"].reshape(-1, 4, 4))
+    vehicles = [actor for actor in range(len(recording.boxes)) if actor in saved.get("vehicles", ())]
+    rules = rules_of(recording, motion, degree)
+    parts = [part(str(index), each, index - STATIC_PARTS in vehicles) for index, each in enumerate(rules)]
     for name, state in motion.state.items():
         state[...] = saved[f"motion_{name}"]
     road = Mesh(saved["road_vertices"], saved["road_triangles"])
     seeds, budget, steps = saved["totals"].tolist()
     texture = tensor("sky", sky.HEIGHT, sky.WIDTH, 3)
-    return Model(parts, texture, motion, road, seeds, budget, steps, float(saved["progress"]))
+    model = Model(parts, texture, motion, road, seeds, budget, steps, float(saved["progress"]))
+    if "vehicles" in saved:
+        x, y, z, shade = saved["sun"].tolist()
+        model.vehicles, model.sun = {actor: vehicle(actor) for actor in vehicles}, Sunlight((x, y, z), shade)
+    return model
+
+
+def _study(saved: dict[str, Array], actor: int, box: tuple[float, float, float]) -> Study:
+    body = Bodywork(Style(str(saved[f"style_{actor}"])), *saved[f"measures_{actor}"].tolist())
+    if not all(
+        side / _MOST_GROWTH < own < side * _MOST_GROWTH for own, side in zip(body.size, box, strict=True)
+    ):
+        raise ValueError("a bodywork does not fit its box")
+    skin = Skin.of(body, COARSE)
+    columns = [saved[f"sighting_{field.name}_{actor}"] for field in fields(Sighting)]
+    exposed, trust = saved[f"exposed_{actor}"], saved[f"trust_{actor}"]
+    if {len(column) for column in (*columns, exposed, trust)} != {len(skin.points)}:
+        raise ValueError("what was seen of a vehicle does not fit its bodywork")
+    return Study(body, skin, Sighting(*columns), exposed, trust)
 
 
 def _fingerprint(recording: Recording, degree: int) -> str:

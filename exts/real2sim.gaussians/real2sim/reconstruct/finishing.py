@@ -10,25 +10,26 @@ from real2sim.reconstruct.recording import Recording
 from real2sim.reconstruct.vehicles.fleet import Fleet
 from real2sim.scene.cameras import Exposure
 from real2sim.scene.gaussians import joined
-from real2sim.scene.model import Actor, RigCamera, RigLidar, Scene, Vehicle
+from real2sim.scene.model import Actor, RigCamera, RigLidar, Scene
 from real2sim.scene.snapshot import Sky
-from real2sim.scene.vehicles.mesh import body_mesh
+from real2sim.support.progress import Progress, silent
 
 _log = logging.getLogger(__name__)
 
 
-def finish(model: Model, recording: Recording, fleet: Fleet) -> Scene:
+def finish(model: Model, recording: Recording, fleet: Fleet, progress: Progress = silent) -> Scene:
     if model.vehicles is None:
-        fleet.fit()
+        fleet.fit(progress)
+    progress("Finishing", 0.0)
     background, road, *parts = densify(model.parts, 0)
     motion, log, vehicles = model.motion, recording.log, model.vehicles or {}
 
     def actor_of(index: int) -> Actor:
         track, path = recording.boxes[index].track, motion.actor_trajectory(index)
-        if (fitted := vehicles.get(index)) is None:
+        if index not in vehicles:
             return Actor(track.label, track.id, track.size, path, despeckled(parts[index].gaussians()))
-        vehicle = Vehicle(fitted.body, *body_mesh(fitted.body), fitted.shade, fitted.shadow.gaussians())
-        return Actor(track.label, track.id, fitted.body.size, path, fleet.completed(index, parts[index]), vehicle)
+        gaussians, vehicle = fleet.completed(index, parts[index])
+        return Actor(track.label, track.id, vehicle.body.size, path, gaussians, vehicle)
 
     actors = parallel_map(actor_of, range(len(parts)))
     if unseen := [f"{actor.label} {actor.track_id}" for actor in actors if not len(actor.gaussians)]:
@@ -36,6 +37,7 @@ def finish(model: Model, recording: Recording, fleet: Fleet) -> Scene:
             "%s: left out, as the training images show too little of them: %s", log.path, ", ".join(unseen)
         )
 
+    progress("Finishing", 1.0)
     trained = {camera.name: index for index, camera in enumerate(recording.cameras)}
     neutral = (Exposure(),) * len(recording.times)
     cameras = tuple(

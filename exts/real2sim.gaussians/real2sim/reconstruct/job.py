@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from real2sim.compute.devices import Device
@@ -25,6 +26,7 @@ from real2sim.reconstruct.model import MAX_GAUSSIANS
 from real2sim.reconstruct.native_step import TRAINING, NativeStepper
 from real2sim.reconstruct.prepare import PHASE, prepare
 from real2sim.reconstruct.recording import Recording, load, select
+from real2sim.reconstruct.schedule import FIT_VEHICLES_AT
 from real2sim.reconstruct.step import Stepper
 from real2sim.reconstruct.trainer import Trainer
 from real2sim.render.cpu.library import FORWARD
@@ -38,8 +40,9 @@ MIN_GAUSSIANS = 1000
 
 _STEPS_PER_PHOTO = 70
 _CHECKPOINT_SECONDS = 60.0
-_SAVING_SECONDS = 2.5, 6e-6
-"""Kept back from `minutes` for writing the scene and exiting: a fixed part, and one for each Gaussian."""
+_SAVING_SECONDS = 2.5, 6e-6, 0.7
+"""Kept back from `minutes` for finishing and writing the scene: a fixed part, and one for each Gaussian and
+for each vehicle."""
 
 _log = logging.getLogger(__name__)
 
@@ -67,6 +70,7 @@ def reconstruct_scene(
     gaussians: int | None = None,
     degree: int = 1,
     ignore_tracks: bool = False,
+    bodywork: bool = True,
     resume: bool = False,
     device: Device | str = Device.AUTO,
     seed: int = 0,
@@ -78,7 +82,8 @@ def reconstruct_scene(
     Training lasts `steps` steps, or as long as fits in `minutes` counted from `started` (a `time.monotonic`,
     by default now), whichever is less; with neither, 70 steps for each image. `gaussians` is the budget,
     which by default follows the size of the scene, and `degree` is that of the harmonics. `holdout` leaves
-    out each frame whose index is one less than a multiple of it.
+    out each frame whose index is one less than a multiple of it. Without `bodywork`, vehicles have only the
+    sides that were seen.
 
     A checkpoint is kept beside `output` every minute and on Ctrl-C, and `resume` continues from it.
     """
@@ -87,7 +92,7 @@ def reconstruct_scene(
     _check_options(output, minutes, steps, gaussians, degree, seed)
     checkpoint = checkpoint_path(output)
     drive = read_log(log, sequence=sequence)
-    selection = select(drive, frames, cameras, holdout, downscale, ignore_tracks)
+    selection = select(drive, frames, cameras, holdout, downscale, ignore_tracks, bodywork)
     device = render_device(device)
 
     progress(PHASE, 0.0)
@@ -117,11 +122,15 @@ def reconstruct_scene(
     if minutes is None:
         steps, deadline = steps or _STEPS_PER_PHOTO * len(recording.photos), math.inf
     else:
-        deadline = started + 60 * minutes - _SAVING_SECONDS[0] - _SAVING_SECONDS[1] * model.budget
+        deadline = (
+            started
+            + 60 * minutes
+            - float(np.dot(_SAVING_SECONDS, (1, model.budget, len(trainer.fleet.actors))))
+        )
     steps_before = model.steps
     with _one_torch_thread():
         _train(trainer, recording, steps, deadline, checkpoint, progress)
-        scene = finish(model, recording, trainer.fleet)
+        scene = finish(model, recording, trainer.fleet, progress)
     write_scene(scene, output)
     if model.steps > steps_before or model.progress >= 1:
         checkpoint.unlink(missing_ok=True)
@@ -175,6 +184,9 @@ def _train(
             by_clock = resumed_at + (1 - resumed_at) * (now - began) / (deadline - began)
             trainer.advance(min(1.0, max(by_clock, (model.steps + 1) / (steps or math.inf))))
             progress("Training", model.progress)
+            if model.vehicles is None and model.progress >= FIT_VEHICLES_AT:
+                trainer.fleet.fit(progress)
+                began, resumed_at = time.monotonic(), model.progress
             if interrupted.is_set():
                 save_checkpoint(checkpoint, model, recording)
                 _log.warning("Saved %s; add --resume to the same command to continue", checkpoint)

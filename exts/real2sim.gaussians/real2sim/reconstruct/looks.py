@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
+from real2sim.scene.gaussians import DC_BASIS, Gaussians, harmonics_from_colours
 from real2sim.support.arrays import Array
 
 _NEIGHBOURS = 24
@@ -13,14 +13,15 @@ _REACH = 0.06
 """Metres within which neighbours have their say."""
 
 
-def with_look(trained: Gaussians, look: Array, recorded: Array) -> Gaussians:
-    """`trained` with the harmonics `look`, and a constant first wave that gives back `recorded` [N, 3] colours.
+def with_constant_wave(gaussians: Gaussians, excess: Array) -> Gaussians:
+    """With a first wave that adds the colours `excess` [N, 3].
 
     Training has no constant wave, which would be its first harmonic over again.
     """
-    constant = harmonics_from_colours(recorded) - look[:, :1]
-    waves = [constant] if trained.colour_waves is None else [constant, trained.colour_waves]
-    return replace(trained, harmonics=look.astype(np.float32), colour_waves=np.concatenate(waves, 1, dtype=np.float32))
+    waves = [excess[:, None] / DC_BASIS] + (
+        [] if gaussians.colour_waves is None else [gaussians.colour_waves]
+    )
+    return replace(gaussians, colour_waves=np.concatenate(waves, 1, dtype=np.float32))
 
 
 def despeckled(trained: Gaussians) -> Gaussians:
@@ -39,4 +40,4 @@ def despeckled(trained: Gaussians) -> Gaussians:
             colours = np.einsum("nk,nkc->nc", pull, near) / pull.sum(axis=1, keepdims=True)
     look = trained.harmonics.copy()
     look[:, :1] = harmonics_from_colours(colours)
-    return with_look(trained, look, own)
+    return with_constant_wave(replace(trained, harmonics=look), own - colours)

@@ -10,11 +10,11 @@ from real2sim.reconstruct.motion import Motion
 from real2sim.reconstruct.parts import Part, Rules
 from real2sim.reconstruct.recording import Recording
 from real2sim.reconstruct.seeds import BOX_MARGIN, Seeds
+from real2sim.reconstruct.vehicles.study import Study
 from real2sim.render.table import Layout
 from real2sim.scene.gaussians import Gaussians
 from real2sim.scene.model import Mesh
 from real2sim.scene.shadows import Sunlight
-from real2sim.scene.vehicles.bodywork import Bodywork
 from real2sim.support.arrays import Array
 
 STATIC_PARTS = 2
@@ -30,18 +30,24 @@ _MIN_GROWTH, _MAX_GROWTH = 1.5, 10.0
 _ACTOR_MAX_SCALE = 0.3
 _WAVES, _PARKED_WAVES = 12, 2
 _FRAMES_PER_WAVE = 4
+_FRAMES_PER_SHADOW, _MOST_SHADOWS = 3, 24
 
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
     """What a vehicle has in training beside its Gaussians. The parts are in its frame."""
 
-    body: Bodywork
+    study: Study
     shade: float
     """The `Sunlight.shade` that it casts."""
-    shadow: Part
+    shadows: list[Part]
+    """One for each of its `shadow_times`."""
     paving: Part
     """The road in that shadow, if it is parked. It learns nothing, so all darkness there goes to the shadow."""
+
+    def on_road(self, phase: float) -> tuple[Part, Part]:
+        """The shadow that is nearest in time, from 0 to 1 along its track, and the paving."""
+        return self.shadows[round(min(max(phase, 0), 1) * (len(self.shadows) - 1))], self.paving
 
 
 @dataclass(eq=False)
@@ -62,6 +68,13 @@ class Model:
     @property
     def count(self) -> int:
         return sum(part.count for part in self.parts)
+
+
+def shadow_times(recording: Recording, motion: Motion, actor: int) -> Array:
+    """When a vehicle's shadow is learned. It changes as the vehicle turns, or drives from shade into sun."""
+    times = recording.times[recording.boxes[actor].frames]
+    count = 1 if motion.is_parked(actor) else min(1 + len(times) // _FRAMES_PER_SHADOW, _MOST_SHADOWS)
+    return np.linspace(times[0], times[-1], count)
 
 
 def rules_of(recording: Recording, motion: Motion, degree: int) -> list[Rules]:

@@ -35,6 +35,8 @@ class Selection:
     cameras: tuple[str, ...]
     downscale: int
     ignore_tracks: bool
+    bodywork: bool
+    """Whether vehicles are fitted with one, and completed."""
 
     @property
     def trained(self) -> list[int]:
@@ -54,6 +56,7 @@ def select(
     holdout: int | None,
     downscale: int,
     ignore_tracks: bool,
+    bodywork: bool = True,
 ) -> Selection:
     """Checks the choice, and the files that it names, without decoding any."""
     count = len(log.frame_times)
@@ -66,7 +69,7 @@ def select(
     if holdout and not held_out:
         _log.warning("--holdout %d holds out none of frames %d to %d", holdout, chosen[0], chosen[-1])
     names = name_list(cameras or (camera.name for camera in log.cameras))
-    selection = Selection(chosen, held_out, names, downscale, ignore_tracks)
+    selection = Selection(chosen, held_out, names, downscale, ignore_tracks, bodywork)
     trained = set(selection.trained)
     check_log(log, selection.trained, names)
 

@@ -53,11 +53,13 @@ MIN_LOG_SCALE = math.log(2e-4)
 MAX_SCALE_ANGLE = 0.1
 """Radians that one standard deviation may span from the nearest photo."""
 MAX_OPACITY_LOGIT = 6.5
+SHADOW_PACE = 3.0
+"""How much faster opacity is learned where nothing else is. Each shadow is in only a few photos."""
 
 # Weight decay, as in AdamW, for a calm part. An actor is seen from few sides and then turned, so its colours
 # may vary only as far as the photos insist. That also leaves little in the waves, which other hosts ignore.
 HARMONICS_DECAY = 2.0
-WAVES_DECAY = 0.4
+WAVES_DECAY = 0.1
 HUE_DECAY, BRIGHTNESS_DECAY = 0.5, 0.1
 """These two act on a colour's difference from the mean of its block, whose Gaussians are neighbours."""
 
@@ -86,7 +88,7 @@ class Rates:
         rates[table.FIRST_COLOUR : table.FIRST_COLOUR + 3] = self.colour
         if rules.learning != "all":
             rates[:] = 0
-            rates[table.OPACITY_LOGIT] = self.opacity_logit * (rules.learning == "opacity")
+            rates[table.OPACITY_LOGIT] = SHADOW_PACE * self.opacity_logit * (rules.learning == "opacity")
         return rates
 
 

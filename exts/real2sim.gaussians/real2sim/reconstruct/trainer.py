@@ -29,15 +29,14 @@ class Trainer:
     def advance(self, progress: float) -> float:
         """Take one step, which brings the model to `progress` along the schedule. Returns its loss."""
         model = self.model
-        if model.vehicles is None and progress >= schedule.FIT_VEHICLES_AT:
-            self.fleet.fit()
         epoch, place = divmod(model.steps, len(self._recording.photos))
         order = np.random.default_rng([self._seed, epoch]).permutation(len(self._recording.photos))
         loss = self._learn_from(int(order[place]), progress)
 
         interval = schedule.DENSIFY_UNTIL / schedule.DENSIFICATIONS
         if model.progress // interval < progress // interval <= schedule.DENSIFICATIONS:
-            model.parts = densify(model.parts, schedule.gaussians_at(progress, model.seeds, model.budget))
+            wanted = schedule.gaussians_at(progress, model.seeds, model.budget)
+            model.parts = densify(model.parts, wanted + sum(part.fixed_count for part in model.parts))
         for actor in model.vehicles or ():
             if (model.steps + actor) % schedule.TETHER_EVERY == 0:
                 tether(model.parts[STATIC_PARTS + actor])
@@ -49,22 +48,22 @@ class Trainer:
         world_from_camera = motion.world_from_camera(index)
         actors, world_from_actors = motion.actors_in(index)
         parts = model.parts[:STATIC_PARTS] + [model.parts[STATIC_PARTS + actor] for actor in actors]
-        vehicles = model.vehicles or {}
+        vehicles, phases = model.vehicles or {}, (photo.time - self._starts) / self._durations
         rows = [row for row, actor in enumerate(actors) if actor in vehicles]
-        on_road = [part for actor in actors[rows] for part in (vehicles[actor].shadow, vehicles[actor].paving)]
+        on_road = [part for actor in actors[rows] for part in vehicles[actor].on_road(phases[actor])]
         world_from_local = np.concatenate(
             [[np.eye(4)] * STATIC_PARTS, world_from_actors, world_from_actors[rows].repeat(2, axis=0)]
         )
         camera_from_local = np.linalg.inv(world_from_camera) @ world_from_local
         eyes = np.linalg.inv(camera_from_local)[:, :3, 3]
-        phases = [0.0] * STATIC_PARTS + list((photo.time - self._starts[actors]) / self._durations[actors])
+        waving = [0.0] * STATIC_PARTS + list(phases[actors]) + [0.0] * len(on_road)
         feedback = self._stepper(
             Step(
                 parts=parts + on_road,
                 sky=model.sky,
                 camera_from_local=camera_from_local[:, :3],
                 eyes=eyes,
-                wave_weights=np.array([wave_weights(MAX_WAVES + 1, phase)[1:] for phase in phases + [0.0] * len(on_road)]),
+                wave_weights=np.array([wave_weights(MAX_WAVES + 1, phase)[1:] for phase in waving]),
                 sky_from_camera=world_from_camera[:3, :3],
                 exposure=motion.exposure(index),
                 target=self._target(index, progress),

@@ -1,6 +1,8 @@
 """What every back end renders, and the constants that define the picture."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import wraps
 from typing import Any, Protocol
 
 import numpy as np
@@ -37,6 +39,8 @@ class Frame:
     """[H, W] float32 metres along the optical axis: Σ weight * z / alpha, or 0 where alpha is below 0.5."""
     instance: Array | None = None
     """[H, W] uint16: the actor with the most weight, or 0 where background and sky together have more."""
+    provenance: Array | None = None
+    """[H, W] uint8: the `Provenance` with the most weight, or 0 for the sky. No renderer fills it in."""
 
 
 class Renderer(Protocol):
@@ -59,6 +63,19 @@ class Presenter(Renderer, Protocol):
         depth is less, and are transparent if not. Elsewhere the sky is behind them, if there is one.
         Without an `occluder` the picture is opaque, and has the colours of `render`.
         """
+
+
+def labels_without_shadows(render: Callable[..., Frame]) -> Callable[..., Frame]:
+    """For `Renderer.render`. A shadow floats over the road, so labels come from a picture that has none."""
+
+    @wraps(render)
+    def twice(self: Renderer, snapshot: Snapshot, view: View, *, labels: bool = False) -> Frame:
+        if not (labels and any(part.shadow for part in snapshot.parts)):
+            return render(self, snapshot, view, labels=labels)
+        labelled = render(self, snapshot.without_shadows(), view, labels=True)
+        return replace(labelled, rgb=render(self, snapshot, view).rgb)
+
+    return twice
 
 
 def on_host(occluder: Any) -> Array:

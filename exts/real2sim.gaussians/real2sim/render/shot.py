@@ -65,7 +65,11 @@ class ShotMaker(Generic[Data]):
             camera_from_local=self._upload(camera_from_local),
             eyes=self._upload(eyes),
             wave_weights=np.reshape(
-                [p.wave_strength(eye) * wave_weights(MAX_WAVES, p.colour_phase) for p, eye in zip(parts, eyes, strict=True)], (-1, MAX_WAVES)
+                [
+                    p.wave_strength(eye) * wave_weights(MAX_WAVES, p.colour_phase)
+                    for p, eye in zip(parts, eyes, strict=True)
+                ],
+                (-1, MAX_WAVES),
             ),
             sky=self._sky[1],
             sky_from_camera=world_from_sky.T @ view.world_from_camera[:3, :3],

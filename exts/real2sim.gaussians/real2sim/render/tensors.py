@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from real2sim.render import table
-from real2sim.render.interface import MAX_ALPHA, MIN_ALPHA, SKY_SPACING, Frame
+from real2sim.render.interface import MAX_ALPHA, MIN_ALPHA, SKY_SPACING, Frame, labels_without_shadows
 from real2sim.render.shot import Shot, ShotMaker, number_actors
 from real2sim.scene.cameras import Exposure, Pinhole, View
 from real2sim.scene.gaussians import DC_BASIS
@@ -133,6 +133,7 @@ class TensorRenderer:
         self._shoot = ShotMaker(lambda array: torch.tensor(array, dtype=dtype, device=device))
 
     @torch.no_grad()
+    @labels_without_shadows
     def render(self, snapshot: Snapshot, view: View, *, labels: bool = False) -> Frame:
         shot = self._shoot(snapshot, view)
         drawing = draw(self._stages, shot)

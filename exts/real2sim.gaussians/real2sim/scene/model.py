@@ -36,8 +36,8 @@ class Vehicle:
     """The indices of each part's triangles."""
     shade: float
     """The `Sunlight.shade` that it casts."""
-    shadow: Gaussians
-    """As it was recorded, in the actor's frame."""
+    shadows: dict[float, Gaussians]
+    """As they were recorded, by time, in the actor's frame. They differ only in opacity."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ import numpy as np
 
 from real2sim.scene.gaussians import Gaussians, Provenance, harmonics_from_colours
 from real2sim.scene.snapshot import Snapshot
+from real2sim.support.arrays import Array
 
 TINTS = {
     Provenance.OBSERVED: (0.0, 0.62, 0.45),
@@ -43,3 +44,8 @@ class Recolouring:
             harmonics = harmonics_from_colours(np.eye(3)[cloud.sources() - 1])
             self._coded[cloud] = replace(cloud, harmonics=harmonics, colour_waves=None)
         return Snapshot(tuple(replace(part, gaussians=self._coded[part.gaussians]) for part in parts))
+
+
+def decoded(coded: Array) -> Array:
+    """[H, W] uint8 values of `Provenance` from a picture of `Recolouring.coded`, and 0 where it is mostly sky."""
+    return np.where(coded.sum(axis=-1) > 127, coded.argmax(axis=-1) + 1, 0).astype(np.uint8)

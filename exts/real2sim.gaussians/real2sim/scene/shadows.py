@@ -1,5 +1,6 @@
 """A vehicle's shadow: the sky that it hides from the road, and the sun. It is drawn as faint black discs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -58,9 +59,12 @@ def shade(hull: Array, places: Array, sun: Sunlight) -> Array:
     return 1 - (1 - sky_shade(hull, places)) * (1 - sun.shade * sun_cover(hull, places, sun.direction))
 
 
-def cast_shadow(hull: Array, sun: Sunlight) -> Gaussians:
-    """The shadow on the plane z = 0 of a body with the points `hull` [V, 3]."""
-    reach = np.concatenate([hull[:, :2], _thrown(hull, sun.direction)] if sun.shade else [hull[:, :2]])
+def cast_shadow(hull: Array, sun: Sunlight, others: Sequence[Sunlight] = ()) -> Gaussians:
+    """The shadow on the plane z = 0 of a body with the points `hull` [V, 3].
+
+    Its discs also reach as far as the shadows from `others`, so that those differ only in opacity.
+    """
+    reach = np.concatenate([hull[:, :2], *(_thrown(hull, s.direction) for s in (sun, *others) if s.shade)])
     low, high = reach.min(axis=0) - _SKY_REACH, reach.max(axis=0) + _SKY_REACH
     spacing = (high - low) / _DISCS
     places = low + (np.indices(_DISCS).reshape(2, -1).T + 0.5) * spacing

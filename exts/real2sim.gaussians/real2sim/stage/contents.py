@@ -78,7 +78,10 @@ def find_contents(stage: Usd.Stage) -> Contents:
                 )
         for prims, belongs in (
             (found.scenes, has_api(prim, schema.SCENE_API)),
-            (found.shadows if has_api(prim, schema.RECORDED_SHADOW_API) else found.splats, kind == schema.SPLAT_TYPE),
+            (
+                found.shadows if has_api(prim, schema.RECORDED_SHADOW_API) else found.splats,
+                kind == schema.SPLAT_TYPE,
+            ),
             (found.actors, has_api(prim, schema.ACTOR_API)),
             (found.cameras, prim.IsA(UsdGeom.Camera)),
             (found.domes, kind in DOME_TYPES),

@@ -48,4 +48,8 @@ class Recorded:
         world_from_scene = world_from_prim(self._scene, time_s)
         apart = world_from_scene @ probes.reshape(_PROBES.shape) - world_from_splats @ _PROBES
         metres = np.linalg.norm(apart, axis=0).max() / max(np.linalg.norm(world_from_scene[:3, 0]), 1e-12)
-        return (float(np.interp(metres, (_NEAR, _FAR), (1, 0))), eye) if np.isfinite(metres + eye.sum()) else (0.0, None)
+        return (
+            (float(np.interp(metres, (_NEAR, _FAR), (1, 0))), eye)
+            if np.isfinite(metres + eye.sum())
+            else (0.0, None)
+        )

@@ -51,7 +51,8 @@ class ShadowCaster:
         pose = part.world_from_local
         if not (has_api(prim, schema.SHADOW_API) and len(part.gaussians) and np.linalg.det(pose)):
             return None
-        recorded = self._recorded(prim, time_s)
+        # Its opacities change with time, which matters only while it shows.
+        recorded = self._recorded(prim, time_s if part.as_recorded else 0.0)
         if recorded is not None and (part.as_recorded == 1 or self._lighting is None):
             return Placed(recorded, pose, shadow=True)
         if self._lighting is None:
@@ -65,7 +66,11 @@ class ShadowCaster:
         sun = sun.seen_from(world_from_ground)
         key = np.append(ground_from_local, (*sun.direction, sun.shade, part.as_recorded))
         last = self._casts.get((prim.GetPath(), copy))
-        if not (last and (last.caster, last.recorded) == (part.gaussians, recorded) and np.abs(key - last.key).max() < _SAME):
+        if not (
+            last
+            and (last.caster, last.recorded) == (part.gaussians, recorded)
+            and np.abs(key - last.key).max() < _SAME
+        ):
             hull = transform_points(ground_from_local, _hull_points(part.gaussians))
             if np.ptp(hull, axis=0).max() > _MAX_SPAN:
                 return None
@@ -96,10 +101,14 @@ class ShadowCaster:
         if not len(vertices := vertices[np.isfinite(vertices).all(axis=1)]):
             return None
         for scene in scenes:
-            direction = world_from_prim(scene, 0.0)[:3, :3] @ authored(scene, "real2sim:sunDirection", (0, 0, 0))
+            direction = world_from_prim(scene, 0.0)[:3, :3] @ authored(
+                scene, "real2sim:sunDirection", (0, 0, 0)
+            )
             if 0 < (length := np.linalg.norm(direction)) < np.inf:
                 x, y, z = (direction / length).tolist()
-                return RoadPlanes(vertices), Sunlight((x, y, z), _within_range(authored(scene, "real2sim:sunShade", 0)))
+                return RoadPlanes(vertices), Sunlight(
+                    (x, y, z), _within_range(authored(scene, "real2sim:sunShade", 0))
+                )
         return RoadPlanes(vertices), Sunlight()
 
     def _on_change(self, notice: Usd.Notice.ObjectsChanged, _: Usd.Stage) -> None:

@@ -9,7 +9,15 @@ from pxr import Sdf, Usd, Vt
 from real2sim.scene.gaussians import Gaussians, Provenance
 from real2sim.scene.snapshot import Placed
 from real2sim.stage.recorded import Recorded
-from real2sim.stage.schema import COLOUR_WAVES_API, PROVENANCE_API, RECORDED_API, SPLAT_TYPE, apply_api, authored, has_api
+from real2sim.stage.schema import (
+    COLOUR_WAVES_API,
+    PROVENANCE_API,
+    RECORDED_API,
+    SPLAT_TYPE,
+    apply_api,
+    authored,
+    has_api,
+)
 from real2sim.stage.space import source_name, time_code, world_from_prim
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
@@ -23,7 +31,15 @@ _HARMONICS = "radiance:sphericalHarmonicsCoefficients"
 _DEGREE = "radiance:sphericalHarmonicsDegree"
 _WAVES = "real2sim:colourWaves"
 _PROVENANCE = "real2sim:provenance"
-_WIDTHS = {"positions": 3, "scales": 3, "orientations": 4, "opacities": 1, _HARMONICS: 3, _WAVES: 3, _PROVENANCE: 1}
+_WIDTHS = {
+    "positions": 3,
+    "scales": 3,
+    "orientations": 4,
+    "opacities": 1,
+    _HARMONICS: 3,
+    _WAVES: 3,
+    _PROVENANCE: 1,
+}
 
 _log = logging.getLogger(__name__)
 
@@ -149,7 +165,9 @@ class SplatReader:
         harmonics = rows(_HARMONICS, (degree + 1) ** 2)
         sources = rows(_PROVENANCE, 1)
         if sources is not None:
-            sources = np.where(np.isin(sources, list(Provenance)), sources, Provenance.OBSERVED).astype(np.uint8)
+            sources = np.where(np.isin(sources, list(Provenance)), sources, Provenance.OBSERVED).astype(
+                np.uint8
+            )
         gaussians, dropped = sound_rows(
             Gaussians(
                 self._columns["positions"],
@@ -191,4 +209,6 @@ def sound_rows(raw: Gaussians) -> tuple[Gaussians, int]:
     rotations = rotations / np.maximum(lengths, 1e-12)[:, None]
     rotations[lengths < 1e-12] = (1, 0, 0, 0)
     sound = Gaussians(means, np.abs(scales), rotations, *others)
-    return replace(sound, provenance=None if raw.provenance is None else raw.provenance[keep]), len(raw) - len(means)
+    return replace(sound, provenance=None if raw.provenance is None else raw.provenance[keep]), len(
+        raw
+    ) - len(means)

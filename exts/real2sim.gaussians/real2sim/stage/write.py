@@ -135,7 +135,9 @@ def _author(stage: Usd.Stage, scene: Scene, texture: Path) -> None:
     mountings = [camera.ego_from_camera[:, 3] for camera in scene.cameras if camera.trained] or [np.eye(4)[3]]
     eyes = (scene.ego.world_from_body @ np.mean(mountings, axis=0))[:, :3]
     for instance, actor in enumerate(scene.actors, start=1):
-        splats = _define_actor(stage, _child(actors, f"{actor.label}_{actor.track_id}"), actor, instance, times)
+        splats = _define_actor(
+            stage, _child(actors, f"{actor.label}_{actor.track_id}"), actor, instance, times
+        )
         if actor.gaussians.wave_count or actor.vehicle:
             define_recorded(splats, actor.trajectory, times, eyes)
         if actor.vehicle:
@@ -155,7 +157,9 @@ def _child(parent: Usd.Prim, text: str) -> Sdf.Path:
     return parent.GetPath().AppendChild(safe_name(text, parent.GetAllChildrenNames()))
 
 
-def _define_actor(stage: Usd.Stage, path: Sdf.Path, actor: Actor, instance: int, frame_times: Array) -> Usd.Prim:
+def _define_actor(
+    stage: Usd.Stage, path: Sdf.Path, actor: Actor, instance: int, frame_times: Array
+) -> Usd.Prim:
     """Returns its splats."""
     times, poses = actor.trajectory.times, actor.trajectory.world_from_body
     handle = UsdGeom.Xform.Define(stage, path).GetPrim()
@@ -202,8 +206,13 @@ def _define_vehicle(splats: Usd.Prim, vehicle: Vehicle) -> None:
             UsdGeom.Mesh(proxy), name, UsdGeom.Tokens.face, indices, "part", UsdGeom.Tokens.partition
         )
     apply_api(splats, schema.SHADOW_API, {"real2sim:sunShade": vehicle.shade})
-    shadow = define_splats(body.GetStage(), body.GetPath().AppendChild("Shadow"), vehicle.shadow)
+    first = next(iter(vehicle.shadows.values()))
+    shadow = define_splats(body.GetStage(), body.GetPath().AppendChild("Shadow"), first)
     apply_api(shadow, schema.RECORDED_SHADOW_API, {})
+    if len(vehicle.shadows) > 1:
+        for time_s, discs in vehicle.shadows.items():
+            opacities = Vt.FloatArray.FromNumpy(discs.opacities)
+            shadow.GetAttribute("opacities").Set(opacities, time_code(body.GetStage(), time_s))
 
 
 def _set_lifetime(body: UsdGeom.Xform, times: Array, frame_times: Array) -> None:

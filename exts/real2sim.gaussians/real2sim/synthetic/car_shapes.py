@@ -1,6 +1,6 @@
 """The proportions of each type of car. Here x is forward from a car's centre, and z up from the road."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from real2sim.support.arrays import Array
 
 _Point = tuple[float, float]
+_Corner = tuple[float, float, float]
 _ROUNDING = np.linspace(-0.11, 0.11, 9)
 """Offsets over which the silhouette's corners are averaged."""
 
@@ -32,6 +33,8 @@ class CarShape:
     axles: tuple[float, float]
     wheel_radius: float
     clearance: float
+    luggage: tuple[tuple[_Corner, _Corner], ...] = ()
+    """The lowest and highest (x, y, z) of boxes that it carries, in its own paint."""
 
     @property
     def length(self) -> float:
@@ -85,3 +88,22 @@ VAN = CarShape(
 )
 # fmt: on
 SHAPES = (SEDAN, HATCHBACK, ESTATE, SUV, VAN)
+
+# fmt: off
+BUBBLE = CarShape(
+    "car", 1.62, (-2.0, 0.55), (-1.45, 0.98), (-0.75, 1.42), (-0.1, 1.56), (0.5, 1.42), (0.85, 1.05),
+    (2.0, 0.6), waist=1.0, pillars=(-0.95, -0.25), axles=(-1.2, 1.22), wheel_radius=0.32, clearance=0.2,
+)
+WEDGE = CarShape(
+    "car", 1.92, (-2.2, 0.95), (-2.05, 0.97), (-0.5, 1.17), (-0.1, 1.2), (0.3, 1.16), (1.25, 0.8),
+    (2.2, 0.56), waist=0.82, pillars=(-0.7,), axles=(-1.3, 1.25), wheel_radius=0.31, clearance=0.14,
+)
+# fmt: on
+ODD_SHAPES = (
+    replace(ESTATE, luggage=(((-1.6, -0.4, 1.46), (0.2, 0.4, 1.82)),)),
+    BUBBLE,
+    replace(VAN, luggage=(((-2.2, -0.72, 1.9), (-0.2, 0.72, 2.4)),)),
+    WEDGE,
+    replace(SUV, luggage=(((-2.52, -0.33, 0.62), (-2.2, 0.33, 1.28)),)),
+)
+"""What no fitted bodywork can be: a roof box, a dome, a camper's stepped roof, a wedge and a spare wheel."""

@@ -33,6 +33,8 @@ def build_car(shape: CarShape, paint: Colour, rng: np.random.Generator) -> Textu
         _RUBBER,
         0.15,
     )
+    for low, high in shape.luggage:
+        builder.box(low, high, Material(Label.VEHICLE, paint), 0.9)
     rim = Material(Label.VEHICLE, texture=car_paint.wheel_rim(int(rng.choice([5, 6, 8]))))
     for way in (-1, 1):
         for axle in shape.axles:

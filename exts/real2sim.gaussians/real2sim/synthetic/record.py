@@ -58,11 +58,11 @@ def synthesize_log(
     progress("Building the street", 0.0)
     street = Street(seed)
     progress("Building the street", 1.0)
-    write_log(_drive(street, frames, size, output), output, generator=_GENERATOR, progress=progress)
+    write_log(street_log(street, frames, size, output), output, generator=_GENERATOR, progress=progress)
     return output
 
 
-def _drive(street: Street, frames: int, size: tuple[int, int], path: Path) -> DriveLog:
+def street_log(street: Street, frames: int, size: tuple[int, int], path: Path) -> DriveLog:
     """The log, whose captures are traced when they are loaded."""
     times = np.arange(frames) / FRAME_RATE
     beams = _lidar_beams(steps=size[0])

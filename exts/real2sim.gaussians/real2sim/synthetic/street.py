@@ -43,13 +43,16 @@ class Truth:
 
 
 class Street:
-    """The street of `seed`, in the world and on the clock of its log, `without` the actors of those ids."""
+    """The street of `seed`, in the world and on the clock of its log, `without` the actors of those ids.
 
-    def __init__(self, seed: int = 0, *, without: Collection[str] = ()) -> None:
+    With `odd`, most of its cars have unusual shapes.
+    """
+
+    def __init__(self, seed: int = 0, *, without: Collection[str] = (), odd: bool = False) -> None:
         if seed < 0:
             raise InputError(f"seed {seed}: must not be negative")
         scenery_rng, traffic_rng, sky_rng = np.random.default_rng(seed).spawn(3)
-        self.ego_motion, actors = build_traffic(traffic_rng)
+        self.ego_motion, actors = build_traffic(traffic_rng, odd)
         ids = [actor.id for actor in actors]
         for name in without:
             if name not in ids:

@@ -27,18 +27,20 @@ _NO_PARKING = 5.5
 """Metres from the middle of the crossing to the nearest parked car's centre."""
 
 
-def build_traffic(rng: np.random.Generator) -> tuple[Motion, list[StreetActor]]:
+def build_traffic(rng: np.random.Generator, odd: bool = False) -> tuple[Motion, list[StreetActor]]:
     """The ego's motion, and the actors, whose ids count from "0".
 
     They are the lead car, the car in the next lane, the oncoming car, the pedestrian, and then parked cars.
+    With `odd`, all but the first two have `ODD_SHAPES`.
     """
     actors: list[StreetActor] = []
     paints = cycle([_PAINTS[index] for index in rng.permutation(len(_PAINTS))])
-    shapes = cycle([car_shapes.SHAPES[index] for index in rng.permutation(len(car_shapes.SHAPES))])
+    choice = car_shapes.ODD_SHAPES if odd else car_shapes.SHAPES
+    shapes = cycle([choice[index] for index in rng.permutation(len(choice))])
 
     def add_car(shape: CarShape, paint: Colour, motion: Motion) -> None:
         body = Part(build_car(shape, paint, rng), footprint=(shape.length, shape.width))
-        size = (shape.length, shape.width, shape.height)
+        size = (shape.length, shape.width, max([shape.height, *(high[2] for _, high in shape.luggage)]))
         actors.append(StreetActor(str(len(actors)), shape.label, size, (body,), motion))
 
     speed = rng.uniform(5.3, 5.7)

@@ -33,7 +33,7 @@ def overview(scene: SceneStage, time_s: float) -> Orbit:
         return _over(scene.view(cameras[0], time_s))
     points = [
         transform_points(part.world_from_local, part.gaussians.means[:: len(part.gaussians) // _SAMPLES + 1])
-        for part in scene.snapshot(time_s).parts
+        for part in scene.snapshot(time_s).without_shadows().parts
     ]
     # Captures are surrounded by strays, which the percentiles leave out.
     low, high = np.percentile(np.concatenate(points or [np.zeros((1, 3))]), (3, 97), axis=0)

@@ -43,7 +43,9 @@ def paved_over(means: Array, tree: KDTree, road: Gaussians, world_from_actor: Ar
     solid = road.means[road.opacities > 0.9]
     if not len(solid):
         return np.zeros(0, int)
-    rows = np.array(tree.query_ball_point(world_from_actor[:3, 3], np.linalg.norm(solid, axis=1).max() + 1), int)
+    rows = np.array(
+        tree.query_ball_point(world_from_actor[:3, 3], np.linalg.norm(solid, axis=1).max() + 1), int
+    )
     local = transform_points(np.linalg.inv(world_from_actor), means[rows])
     low = (local[:, 2] < _ROAD_BAND) & (local[:, 2] > -3 * _ROAD_BAND)
     return rows[low][KDTree(solid[:, :2]).query(local[low, :2])[0] < SPACING]

@@ -80,7 +80,9 @@ def fit_bodywork(clues: Clues, style: Style) -> Fit:
     body, poses = _shapes(clues, style, unknowns[None])
     body = replace(body, **{k: float(np.ravel(v)[0]) for k, v in vars(body).items() if k != "style"})  # type: ignore[arg-type]
     spread = _TYPICAL_SIZE * (3 if style in (Style.TRUCK, Style.BUS) else 1)
-    oddness = np.square(np.log(np.divide(body.size, USUAL[style].size)) / spread).sum() + 2 * np.log(spread).sum()
+    oddness = (
+        np.square(np.log(np.divide(body.size, USUAL[style].size)) / spread).sum() + 2 * np.log(spread).sum()
+    )
     return Fit(body, poses[0], float(misfit + unknowns @ unknowns + oddness) / 2)
 
 
@@ -89,7 +91,9 @@ def _shapes(clues: Clues, style: Style, unknowns: Array) -> tuple[Bodywork, Arra
     pose, size, measures = np.split(unknowns, np.cumsum([len(_POSE_SPREAD), len(_SIZE_SPREAD)]), axis=1)
     pose, size = pose * _POSE_SPREAD, size * _SIZE_SPREAD
     bodies = [USUAL[style].resized(*row) for row in clues.size * np.exp(size[:, :1] + size[:, 1:])]
-    values = {name: np.array([getattr(b, name) for b in bodies]) for name in vars(bodies[0]) if name != "style"}
+    values = {
+        name: np.array([getattr(b, name) for b in bodies]) for name in vars(bodies[0]) if name != "style"
+    }
     for (name, (spread, least, most)), change in zip(_SPREAD.items(), measures.T, strict=True):
         spread = _TRUCK_SPREAD.get(name, spread) if style is Style.TRUCK else spread
         values[name] = np.clip(values[name] + spread * change, least * values[name], most * values[name])
@@ -115,7 +119,9 @@ def _witnesses(clues: Clues, style: Style, unknowns: Array) -> tuple[Array, Arra
     origins, directions = clues.rays[:, 0], clues.rays[:, 1]
     middles = -np.einsum("ij,ij->i", origins, directions)
     spans = np.abs(directions) @ clues.size
-    along = origins[:, None] + (middles[:, None] + spans[:, None] * _ALONG_RAY)[..., None] * directions[:, None]
+    along = (
+        origins[:, None] + (middles[:, None] + spans[:, None] * _ALONG_RAY)[..., None] * directions[:, None]
+    )
     gaps = _gaps(clues, style, unknowns[None], along.reshape(-1, 3)).reshape(along.shape[:2])
     grazes = along[np.arange(len(along)), gaps.argmin(axis=1)]
     grazes = grazes[grazes[:, 2] > 0.3 * clues.size[2]]

@@ -1,8 +1,12 @@
 """How a vehicle looks where no photo shows it: its own materials, under the scene's light."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from real2sim.reconstruct.vehicles.skin import Skin
+from real2sim.scene.gaussians import harmonics_from_colours
+from real2sim.scene.harmonics import harmonic_basis
 from real2sim.scene.shadows import GAMMA, MIN_SUN_HEIGHT, Sunlight
 from real2sim.scene.vehicles.parts import Part
 from real2sim.support.arrays import Array
@@ -19,8 +23,11 @@ _USUAL = {
     Part.TRIM: ((0.08, 0.08, 0.09), np.inf),
     Part.PLATES: ((0.8, 0.8, 0.78), np.inf),
 }
-_GLOSS = {Part.PAINT: 1.0, Part.BUMPERS: 0.5, Part.GLASS: 2.0}
-_SKY = np.array([0.026, 0.032, 0.042])
+_GLOSS = np.float32([{Part.PAINT: 1.0, Part.BUMPERS: 0.5, Part.GLASS: 2.0}.get(part, 0) for part in Part])
+_SHEEN = 0.05
+_PALEST_PAINT, _PALEST_GLASS = 0.92, 0.22
+_GLASS_TINT = np.array([0.86, 1.0, 1.14])
+_SKY = np.float32([0.016, 0.02, 0.027])
 """The light that level paint mirrors."""
 _SHOULDER = 0.4
 """How far a camera compresses its highlights, from 0 to 1."""
@@ -41,26 +48,58 @@ def relit(colours: Array, ratios: Array) -> Array:
     return _displayed(_light(colours) * ratios)
 
 
-def livery(skin: Skin, colours: Array, weights: Array, sun: Sunlight) -> Array:
-    """[N, 3] a colour for every point, given `colours` [N, 3] that were seen with `weights` [N]."""
-    light = lighting(skin, sun)
-    gloss = skin.parts @ [_GLOSS.get(part, 0.0) for part in Part]
-    mirrored = (gloss * np.interp(skin.normals[:, 2], (-0.1, 0.25, 0.8), (0, 0.45, 1)))[:, None] * _SKY
-    seen = np.flatnonzero(weights > 0)
-    plain = _displayed((_light(colours[seen]) - mirrored[seen]).clip(min=0) / light[seen])
-    votes = np.where(skin.parts[seen] > 0.9, (weights * skin.areas)[seen, None], 0)
+@dataclass(frozen=True, eq=False)
+class Livery:
+    materials: Array
+    """[parts, 3] the colour of each, upright and in the shade."""
 
-    materials = np.zeros((len(Part), 3))
-    for part in Part:
-        # Bumpers are painted, unless they were seen not to be.
-        usual, doubt = _USUAL.get(part) or (materials[Part.PAINT], 0.002)
-        belief = votes[:, part].sum() / (votes[:, part].sum() + doubt)
-        materials[part] = usual
-        if belief:
-            materials[part] += belief * (_commonest(plain, votes[:, part]) - usual)
-    # What shows through a window, or in it, is no part of the glass.
-    materials[Part.GLASS] = 0.5 * materials[Part.GLASS] + 0.5 * materials[Part.GLASS].mean()
-    return _displayed(_light(skin.parts @ materials) * light + mirrored)
+    @classmethod
+    def of(cls, skin: Skin, colours: Array, weights: Array, sun: Sunlight) -> "Livery":
+        """From `colours` [N, 3] that were seen with `weights` [N]."""
+        seen = np.flatnonzero(weights > 0)
+        plain = _displayed(
+            (_light(colours[seen]) - _mirrored(skin)[seen]).clip(min=0) / lighting(skin, sun)[seen]
+        )
+        votes = np.where(skin.parts[seen] > 0.9, (weights * skin.areas)[seen, None], 0)
+        # Reflections only ever wash paint out, and what is high up may be a load's or a roof's own colour.
+        votes[:, Part.PAINT] *= (0.25 + np.ptp(plain, axis=1)) * np.interp(skin.points[seen, 2], (1.0, 1.6), (1, 0.3))
+        materials = np.zeros((len(Part), 3))
+        for part in Part:
+            # Bumpers are painted, unless they were seen not to be.
+            usual, doubt = _USUAL.get(part) or (materials[Part.PAINT], 0.002)
+            belief = votes[:, part].sum() / (votes[:, part].sum() + doubt)
+            materials[part] = usual
+            if belief:
+                materials[part] += belief * (_commonest(plain, votes[:, part]) - usual)
+        # What shows through a window, or in it, is no part of the glass.
+        materials[Part.GLASS] = min(materials[Part.GLASS].mean(), _PALEST_GLASS) * _GLASS_TINT
+        # Paint that clipped in the photos would show no shape.
+        materials *= np.minimum(1, _PALEST_PAINT / materials.max(axis=1, keepdims=True).clip(min=1e-6))
+        return cls(materials)
+
+    def on(self, skin: Skin, sun: Sunlight) -> Array:
+        """[N, 3] a colour for every point."""
+        return _displayed(
+            _light(skin.parts @ self.materials.astype(np.float32)) * lighting(skin, sun) + _mirrored(skin)
+        )
+
+
+def sheen(colours: Array, normals: Array, parts: Array, degree: int) -> Array:
+    """Harmonics that show `colours` [N, 3] squarely, and a little more of the sky at a slant where it is glossy."""
+    if not degree:
+        return harmonics_from_colours(colours)
+    gain = _SHEEN * (parts @ _GLOSS)[:, None] * (1 - colours).clip(min=0) * (0.85, 0.92, 1.0)
+    harmonics = harmonics_from_colours(colours + gain, degree)
+    # Over the first band, the basis at two directions multiplies to 3 / 4π times their cosine.
+    harmonics[:, 1:4] = 4 * np.pi / 3 * harmonic_basis(normals, 1)[:, 1:, None] * gain[:, None]
+    return harmonics
+
+
+def _mirrored(skin: Skin) -> Array:
+    """[N, 3] the light of the sky in its gloss."""
+    return (skin.parts @ _GLOSS * np.interp(skin.normals[:, 2], (-0.1, 0.25, 0.8), (0, 0.45, 1)))[
+        :, None
+    ] * _SKY
 
 
 def _commonest(colours: Array, votes: Array) -> Array:

@@ -3,20 +3,21 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from real2sim.reconstruct.motion import Motion
 from real2sim.reconstruct.recording import Recording
 from real2sim.reconstruct.vehicles.fitting import Clues, Fit, fit_bodywork
 from real2sim.reconstruct.vehicles.outlines import outline_rays
-from real2sim.reconstruct.vehicles.views import Look, Sighting, varied
+from real2sim.reconstruct.vehicles.skin import Skin
+from real2sim.reconstruct.vehicles.views import Look, sight
 from real2sim.scene.model import Mesh
 from real2sim.scene.poses import rigid, transform_points
 from real2sim.scene.road import RoadPlanes, ground_under
-from real2sim.scene.vehicles.bodywork import STYLES_BY_LABEL, Bodywork, Style
+from real2sim.scene.vehicles.bodywork import styles_of, Bodywork, Style
 from real2sim.scene.vehicles.mesh import body_mesh
 from real2sim.scene.vehicles.parts import Part, part_shares
 from real2sim.support.arrays import Array
-from scipy.spatial.transform import Rotation
 
 _BOX_MARGIN = 0.3
 _ABOVE_ROAD = 0.22
@@ -27,7 +28,8 @@ _MOST_RETURNS = 900
 _OUTLINES = 3
 _RIVAL_COST = 6.0
 """Styles whose fit to the returns is this near the best are tried on the outlines too."""
-_LAYOUT_POINTS = 2500
+_LAYOUT_STEP = 0.08
+_SQUARE = 0.45
 _LAYOUT_GAIN = 0.04
 """The share of the colours' variance that a change must explain, or the usual layout stands."""
 
@@ -48,20 +50,24 @@ def returns_on(recording: Recording, motion: Motion, actor: int) -> Array:
 def measure(
     label: str, size: tuple[float, float, float], returns: Array, looks: list[Look], actor_from_box: Array
 ) -> Fit:
-    """The best of the label's styles. Its pose is in the actor's frame, as `returns` and `looks` are."""
+    """The best of the label's styles. Its pose is in the actor's frame, as `returns` and `looks`, best first, are."""
     box_from_actor = np.linalg.inv(actor_from_box)
     raised = transform_points(box_from_actor, returns)
     raised = raised[raised[:, 2] > _ABOVE_ROAD]
     kept = raised[np.unique(np.floor(raised / _VOXEL) @ (1e8, 1e4, 1), return_index=True)[1]]
     clues = Clues(size, kept[:: 1 + len(kept) // _MOST_RETURNS], np.zeros((0, 2, 3)))
-    fits = sorted((fit_bodywork(clues, style) for style in STYLES_BY_LABEL[label]), key=lambda fit: fit.cost)
+    fits = sorted((fit_bodywork(clues, style) for style in styles_of(label)), key=lambda fit: fit.cost)
 
     mesh = body_mesh(fits[0].body, 0.2)[0]
     expected = Mesh(transform_points(actor_from_box @ fits[0].box_from_body, mesh.vertices), mesh.triangles)
     rays = [clues.rays]
-    for look in varied(looks, np.array(size), _OUTLINES):
-        directions = outline_rays(look, expected, transform_points(actor_from_box, kept)) @ actor_from_box[:3, :3]
-        rays.append(np.stack(np.broadcast_arrays(transform_points(box_from_actor, look.eye), directions), axis=1))
+    for look in looks[:_OUTLINES]:
+        directions = (
+            outline_rays(look, expected, transform_points(actor_from_box, kept)) @ actor_from_box[:3, :3]
+        )
+        rays.append(
+            np.stack(np.broadcast_arrays(transform_points(box_from_actor, look.eye), directions), axis=1)
+        )
     clues = replace(clues, rays=np.concatenate(rays))
     rivals = [fit.body.style for fit in fits[:3] if fit.cost < fits[0].cost + _RIVAL_COST]
     best = min((fit_bodywork(clues, style) for style in rivals), key=lambda fit: fit.cost)
@@ -79,13 +85,19 @@ def standing(world_from_actors: Array, road: RoadPlanes) -> Array:
     return rigid(Rotation.from_rotvec(tilt), (0, 0, drop))
 
 
-def lay_out(body: Bodywork, points: Array, sighting: Sighting) -> Bodywork:
-    """Move its side windows, pillars and wheels to where `points` [N, 3] of its sides were seen to be dark."""
-    rows = np.flatnonzero((sighting.weights > 0.003) & (np.abs(points[:, 1]) > 0.3 * body.width))
-    rows = rows[:: 1 + len(rows) // _LAYOUT_POINTS]
-    if len(rows) < 100:
+def lay_out(body: Bodywork, looks: list[Look]) -> Bodywork:
+    """Move its side windows, pillars and wheels to where its sides were seen to be dark."""
+    skin = Skin.of(body, _LAYOUT_STEP)
+    sides = skin.normals[:, 1] * np.sign(skin.points[:, 1]) > 0.8
+    sighting = sight(body, skin.points[sides], skin.normals[sides], looks)
+    rows = np.flatnonzero(sighting.weights > 0.003)
+    if len(rows) < 50:
         return body
-    points, colours, weights = points[rows], sighting.colours[rows], np.sqrt(sighting.weights[rows])
+    points, colours, weights = (
+        skin.points[sides][rows],
+        sighting.colours[rows],
+        np.sqrt(sighting.weights[rows]),
+    )
 
     def unexplained(trial: Bodywork, shown: Array) -> float:
         """What is left of the colours' variance when each material has one colour."""
@@ -97,7 +109,7 @@ def lay_out(body: Bodywork, points: Array, sighting: Sighting) -> Bodywork:
         return float(np.square(wanted - design @ np.linalg.lstsq(design, wanted)[0]).sum()) + 1e-9
 
     # At a slant, a small error across the vehicle looks like a large one along it.
-    x, high, square = points[:, 0], points[:, 2] > body.belt - 0.2, sighting.trust[rows] > 0.3
+    x, high, square = points[:, 0], points[:, 2] > body.belt - 0.2, np.abs(sighting.toward[rows, 1]) > _SQUARE
     low, steps = square & (points[:, 2] < 2.3 * body.wheel_radius), np.linspace(-1, 1, 11)
     choices = {
         "glazing": (high, np.array([0.36, 0.7, 1.0] if body.style is Style.VAN else [1.0])),
@@ -107,7 +119,7 @@ def lay_out(body: Bodywork, points: Array, sighting: Sighting) -> Bodywork:
         "rear_overhang": (low & (x < 0), body.rear_overhang * (1 + 0.3 * steps)),
     }
     for name, (shown, values) in choices.items():
-        if np.count_nonzero(shown) >= 50:
+        if np.count_nonzero(shown) >= 30:
             trials = [body, *(replace(body, **{name: float(value)}) for value in values)]  # type: ignore[arg-type]
             costs = np.array([unexplained(trial, shown) for trial in trials])
             costs[0] *= 1 - _LAYOUT_GAIN

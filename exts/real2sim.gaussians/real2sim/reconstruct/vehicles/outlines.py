@@ -40,7 +40,9 @@ def outline_rays(look: Look, expected: Mesh, returns: Array) -> Array:
     corners = (16 * ((positions - low) * zoom - 0.5)).astype(np.int32)[expected.triangles]
     for triangle in corners:
         cv2.fillConvexPoly(shape, triangle, 1, shift=4)
-    inside, outside = (cv2.distanceTransform(m, cv2.DIST_L2, 3) / (per_metre * zoom[0]) for m in (shape, 1 - shape))
+    inside, outside = (
+        cv2.distanceTransform(m, cv2.DIST_L2, 3) / (per_metre * zoom[0]) for m in (shape, 1 - shape)
+    )
     kinds = [cv2.GC_FGD, cv2.GC_PR_FGD, cv2.GC_PR_BGD]
     labels = np.select([inside > _BAND, inside > 0, outside < _BAND], kinds, cv2.GC_BGD).astype(np.uint8)
     hits = look.in_camera(returns)

@@ -13,8 +13,8 @@ from real2sim.scene.vehicles.parts import part_shares
 from real2sim.scene.vehicles.surface import surface_near
 from real2sim.support.arrays import Array
 
-FINE, COARSE = 0.022, 0.055
-"""Metres between a car's points: for its looks, and for what the photos show of it."""
+FINE, COARSE = 0.024, 0.042
+"""Metres between a car's points: for its livery, and for training."""
 THICKNESS = 0.003
 OPACITY = 0.99
 MIRROR = np.float32([1, -1, 1])
@@ -119,7 +119,11 @@ class Tiles:
         offsets = skin.points[self._rows] - means[self._owners]
         u, v = (np.einsum("ij,ij->i", offsets, axis[self._owners]) for axis in (first, second))
         uu, uv, vv = self._mean(np.column_stack([u * u, u * v, v * v])).T
-        angle, middle, excess = np.arctan2(2 * uv, uu - vv)[:, None] / 2, (uu + vv) / 2, np.hypot((uu - vv) / 2, uv)
+        angle, middle, excess = (
+            np.arctan2(2 * uv, uu - vv)[:, None] / 2,
+            (uu + vv) / 2,
+            np.hypot((uu - vv) / 2, uv),
+        )
         longer = np.cos(angle) * first + np.sin(angle) * second
         spreads = np.sqrt(np.column_stack([middle + excess, middle - excess]) + skin.step**2 / 12)
         spreads *= np.interp(spreads[:, :1] / skin.step, (0.4, 0.7), _SPREAD)
@@ -134,3 +138,7 @@ class Tiles:
 
     def _mean(self, values: Array) -> Array:
         return np.column_stack([np.bincount(self._owners, self._shares * column) for column in values.T])
+
+
+def normals_of(discs: Gaussians) -> Array:
+    return (discs.axes()[:, :, 2] / discs.scales[:, 2:]).astype(np.float32)

@@ -1,6 +1,6 @@
 """The photos that show a vehicle, and what they show of its surface."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
@@ -20,7 +20,7 @@ _OWN_MARGIN = 0.35
 """Metres before its box within which a return is the vehicle's own, and hides nothing."""
 _GRAZING, _FACING = 0.3, 0.55
 """The cosines between which a view goes from saying nothing of how a surface looks from elsewhere, to all."""
-_SHARP, _BLURRED = 0.05, 0.14
+_SHARP, _BLURRED = 0.028, 0.06
 """The same for the metres of surface that one pixel spans."""
 _CELL = 0.06
 _SELF_STEPS = np.float32([0.15, 0.35, 0.7, 1.4])
@@ -35,11 +35,17 @@ class Look:
     evidence: Evidence
     exposure: Array
     camera_from_actor: Array
+    boxes: list[tuple[Array, Array]]
+    """`box_from_actor` and the size of each actor in view that is not far behind it, this one included."""
 
     @cached_property
     def eye(self) -> Array:
         """[3] the camera's position in the actor's frame."""
         return np.linalg.inv(self.camera_from_actor)[:3, 3].astype(np.float32)
+
+    def reframed(self, old_from_new: Array) -> "Look":
+        boxes = [(box_from_old @ old_from_new, size) for box_from_old, size in self.boxes]
+        return replace(self, camera_from_actor=self.camera_from_actor @ old_from_new, boxes=boxes)
 
     def in_camera(self, points: Array) -> Array:
         return transform_points(self.camera_from_actor.astype(np.float32), points)
@@ -67,22 +73,25 @@ class Look:
         return cv2.erode(np.where(depth > 0, depth, np.float32(np.inf)), np.ones((3, 2), np.uint8))
 
 
-def looks_at(recording: Recording, evidence: list[Evidence], motion: Motion, actor: int) -> list[Look]:
-    """Every photo in whose field of view the actor is, in the recording's order."""
-    boxes, path = recording.boxes[actor], motion.actor_trajectory(actor)
-    indices = [index for index, photo in enumerate(recording.photos) if boxes.at(photo.frame) is not None]
-    poses = path.at([recording.photos[index].time for index in indices], extrapolate=0.2)
-    looks = [
-        Look(
-            recording.photos[index],
-            evidence[index],
-            motion.exposure(index).astype(np.float32),
-            np.linalg.inv(motion.world_from_camera(index)) @ pose,
-        )
-        for index, pose in zip(indices, poses, strict=True)
-    ]
-    probes = _PROBES * boxes.track.size
-    return [look for look in looks if in_view(look.in_camera(probes), look.photo.lens).any()]
+def looks_at(
+    recording: Recording, evidence: list[Evidence], motion: Motion, actors: list[int]
+) -> dict[int, list[Look]]:
+    """For each of `actors`, every photo in whose field of view it is, in the recording's order."""
+    looks: dict[int, list[Look]] = {actor: [] for actor in actors}
+    sizes = np.reshape([boxes.track.size for boxes in recording.boxes], (-1, 3))
+    for index, photo in enumerate(recording.photos):
+        present, world_from_actors = motion.actors_in(index)
+        poses = np.linalg.inv(motion.world_from_camera(index)) @ world_from_actors
+        probes = _PROBES * sizes[present, None] @ poses[:, :3, :3].mT + poses[:, None, :3, 3]
+        shown = in_view(probes.reshape(-1, 3), photo.lens).reshape(probes.shape[:2]).any(axis=1)
+        present, poses = present[shown], poses[shown]
+        exposure, inverses = motion.exposure(index).astype(np.float32), np.linalg.inv(poses)
+        for actor, pose in zip(present.tolist(), poses, strict=True):
+            if actor in looks:
+                near = poses[:, 2, 3] < pose[2, 3] + sizes[actor, 0] + sizes[present, 0]
+                boxes = list(zip(inverses[near] @ pose, sizes[present[near]], strict=True))
+                looks[actor].append(Look(photo, evidence[index], exposure, pose, boxes))
+    return looks
 
 
 def varied(looks: list[Look], size: Array, count: int) -> list[Look]:

@@ -1,5 +1,6 @@
 """The measures that describe a vehicle's shape, and the usual ones for each style."""
 
+import re
 from dataclasses import dataclass, fields, replace
 from enum import StrEnum
 
@@ -131,16 +132,22 @@ USUAL = {style: Bodywork(style, **{k: v[i] for k, v in _USUAL.items()}) for i, s
 """Rounded from the published dimensions of common European and Japanese models."""
 
 _CARS = (Style.HATCHBACK, Style.SEDAN, Style.SUV, Style.VAN, Style.PICKUP)
-STYLES_BY_LABEL = {
+_STYLES_BY_WORD = {
+    "motorcycle": (),
+    "bicycle": (),
+    "trailer": (),
+    **{style.value: (style,) for style in (Style.HATCHBACK, Style.SEDAN, Style.SUV, Style.PICKUP)},
+    "tram": (Style.BUS,),
+    "bus": (Style.BUS, Style.VAN),
+    "truck": (Style.TRUCK, Style.PICKUP, Style.VAN),
+    "van": (Style.VAN, Style.SUV, Style.TRUCK),
     "car": _CARS,
     "vehicle": tuple(Style),
-    "van": (Style.VAN, Style.SUV, Style.TRUCK),
-    "truck": (Style.TRUCK, Style.PICKUP, Style.VAN),
-    "bus": (Style.BUS, Style.VAN),
-    "tram": (Style.BUS,),
-    "hatchback": (Style.HATCHBACK,),
-    "sedan": (Style.SEDAN,),
-    "suv": (Style.SUV,),
-    "pickup": (Style.PICKUP,),
 }
-"""The styles that an actor of each class may have. Actors of other classes have no bodywork."""
+"""The more particular words come first."""
+
+
+def styles_of(label: str) -> tuple[Style, ...]:
+    """Those that an actor of a class such as `van` or `box_truck` may have. Other classes have none."""
+    words = re.split(r"[\W_]", label)
+    return next((styles for word, styles in _STYLES_BY_WORD.items() if word in words), ())
