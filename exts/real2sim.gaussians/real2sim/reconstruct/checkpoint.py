@@ -17,15 +17,14 @@ from real2sim.reconstruct.model import (
     STATIC_PARTS,
     Fitted,
     Model,
+    fixed_rules,
     rules_of,
     shadow_times,
 )
 from real2sim.reconstruct.motion import Motion
 from real2sim.reconstruct.parts import ANCHOR_CHANNELS, TENSORS, Part, Rules
 from real2sim.reconstruct.recording import Recording
-from real2sim.reconstruct.vehicles.skin import COARSE, Skin
-from real2sim.reconstruct.vehicles.study import Study
-from real2sim.reconstruct.vehicles.views import Sighting
+from real2sim.reconstruct.vehicles.coat import Coat
 from real2sim.scene.model import Mesh
 from real2sim.scene.shadows import Sunlight
 from real2sim.scene.vehicles.bodywork import MEASURES, Bodywork, Style
@@ -97,14 +96,12 @@ def _part_arrays(key: str, part: Part) -> dict[str, object]:
 
 
 def _vehicle_arrays(actor: int, fitted: Fitted) -> dict[str, object]:
-    study = fitted.study
     arrays = {
-        f"style_{actor}": study.body.style.value,
-        f"measures_{actor}": [getattr(study.body, name) for name in MEASURES],
+        f"style_{actor}": fitted.body.style.value,
+        f"measures_{actor}": [getattr(fitted.body, name) for name in MEASURES],
         f"shade_{actor}": fitted.shade,
-        f"exposed_{actor}": study.exposed,
-        f"trust_{actor}": study.trust,
-        **{f"sighting_{name}_{actor}": column for name, column in vars(study.sighting).items()},
+        **{f"coat_{name}_{actor}": column for name, column in vars(fitted.coat).items()},
+        **_part_arrays(f"fixed_{actor}", fitted.fixed),
         **_part_arrays(f"paving_{actor}", fitted.paving),
     }
     for index, shadow in enumerate(fitted.shadows):
@@ -130,7 +127,9 @@ def _restore(saved: dict[str, Array], recording: Recording, degree: int, device:
     def vehicle(actor: int) -> Fitted:
         keys = range(len(shadow_times(recording, motion, actor)))
         return Fitted(
-            _study(saved, actor, recording.boxes[actor].track.size),
+            _bodywork(saved, actor, recording.boxes[actor].track.size),
+            Coat(*(saved[f"coat_{field.name}_{actor}"] for field in fields(Coat))),
+            part(f"fixed_{actor}", fixed_rules(rules[STATIC_PARTS + actor])),
             float(saved[f"shade_{actor}"]),
             [part(f"shadow_{actor}_{index}", SHADOW_RULES) for index in keys],
             part(f"paving_{actor}", PAVING_RULES),
@@ -152,18 +151,13 @@ def _restore(saved: dict[str, Array], recording: Recording, degree: int, device:
     return model
 
 
-def _study(saved: dict[str, Array], actor: int, box: tuple[float, float, float]) -> Study:
+def _bodywork(saved: dict[str, Array], actor: int, box: tuple[float, float, float]) -> Bodywork:
     body = Bodywork(Style(str(saved[f"style_{actor}"])), *saved[f"measures_{actor}"].tolist())
     if not all(
         side / _MOST_GROWTH < own < side * _MOST_GROWTH for own, side in zip(body.size, box, strict=True)
     ):
         raise ValueError("a bodywork does not fit its box")
-    skin = Skin.of(body, COARSE)
-    columns = [saved[f"sighting_{field.name}_{actor}"] for field in fields(Sighting)]
-    exposed, trust = saved[f"exposed_{actor}"], saved[f"trust_{actor}"]
-    if {len(column) for column in (*columns, exposed, trust)} != {len(skin.points)}:
-        raise ValueError("what was seen of a vehicle does not fit its bodywork")
-    return Study(body, skin, Sighting(*columns), exposed, trust)
+    return body
 
 
 def _fingerprint(recording: Recording, degree: int) -> str:

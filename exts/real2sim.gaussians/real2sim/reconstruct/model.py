@@ -10,11 +10,12 @@ from real2sim.reconstruct.motion import Motion
 from real2sim.reconstruct.parts import Part, Rules
 from real2sim.reconstruct.recording import Recording
 from real2sim.reconstruct.seeds import BOX_MARGIN, Seeds
-from real2sim.reconstruct.vehicles.study import Study
+from real2sim.reconstruct.vehicles.coat import Coat
 from real2sim.render.table import Layout
 from real2sim.scene.gaussians import Gaussians
 from real2sim.scene.model import Mesh
 from real2sim.scene.shadows import Sunlight
+from real2sim.scene.vehicles.bodywork import Bodywork
 from real2sim.support.arrays import Array
 
 STATIC_PARTS = 2
@@ -37,17 +38,21 @@ _FRAMES_PER_SHADOW, _MOST_SHADOWS = 3, 24
 class Fitted:
     """What a vehicle has in training beside its Gaussians. The parts are in its frame."""
 
-    study: Study
+    body: Bodywork
+    coat: Coat
+    fixed: Part
+    """The coat's fixed tiles. The actor's own part has the free ones."""
     shade: float
     """The `Sunlight.shade` that it casts."""
     shadows: list[Part]
     """One for each of its `shadow_times`."""
     paving: Part
-    """The road in that shadow, if it is parked. It learns nothing, so all darkness there goes to the shadow."""
+    """The road in that shadow, if it is parked. It learns nothing, so all darkness goes to the shadow."""
 
-    def on_road(self, phase: float) -> tuple[Part, Part]:
-        """The shadow that is nearest in time, from 0 to 1 along its track, and the paving."""
-        return self.shadows[round(min(max(phase, 0), 1) * (len(self.shadows) - 1))], self.paving
+    def parts(self, phase: float) -> tuple[Part, Part, Part]:
+        """Its fixed tiles, its shadow at a time from 0 to 1 along its track, and the paving."""
+        shadow = self.shadows[round(min(max(phase, 0), 1) * (len(self.shadows) - 1))]
+        return self.fixed, shadow, self.paving
 
 
 @dataclass(eq=False)
@@ -68,6 +73,10 @@ class Model:
     @property
     def count(self) -> int:
         return sum(part.count for part in self.parts)
+
+
+def fixed_rules(of_actor: Rules) -> Rules:
+    return Rules(of_actor.layout, calm=True, learning="colour")
 
 
 def shadow_times(recording: Recording, motion: Motion, actor: int) -> Array:

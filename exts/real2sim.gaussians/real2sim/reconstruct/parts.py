@@ -20,7 +20,7 @@ TENSORS = ("table", "moments", "statistics")
 # The channels of `Part.statistics`.
 PULL, SIGHTINGS, NEARNESS = 0, 1, 2
 # The channels of `Part.anchors`, after those of a table's shape.
-FREEDOM, ROLE, ANCHOR_CHANNELS = range(table.FIRST_COLOUR, table.FIRST_COLOUR + 3)
+FREEDOM, HOME, ANCHOR_CHANNELS = range(table.FIRST_COLOUR, table.FIRST_COLOUR + 3)
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Rules:
     """Whether they are drawn to lie level."""
     calm: bool = False
     """Whether their colours are drawn to agree over time, direction and place."""
-    learning: Literal["all", "opacity", "nothing"] = "all"
+    learning: Literal["all", "colour", "opacity", "nothing"] = "all"
 
 
 @dataclass(eq=False)
@@ -53,7 +53,7 @@ class Part:
     it. Since the start: 1 / the least depth at which it was seen."""
     anchors: Tensor | None = None
     """[blocks, ANCHOR_CHANNELS, 16], of a vehicle: each Gaussian's first shape, its freedom from 0 to 1, and
-    its role. See `vehicles.tether`."""
+    the tile that it began on, or -1. See `vehicles.tether`."""
 
     @classmethod
     def of(cls, seeds: Gaussians, rules: Rules, device: str, anchors: Array | None = None) -> "Part":
@@ -69,11 +69,6 @@ class Part:
         )
         held = None if anchors is None else torch.tensor(table.pack(anchors[order]), device=device)
         return cls(rules, len(seeds), packed, moments, statistics, held)
-
-    @property
-    def fixed_count(self) -> int:
-        """Those that cannot move, which are no part of the budget."""
-        return 0 if self.anchors is None else int((self.column(self.anchors, FREEDOM) == 0).sum())
 
     def column(self, source: Tensor, channel: int) -> Tensor:
         """[count] values of one channel of `table` or `statistics`."""

@@ -87,8 +87,9 @@ class Rates:
         rates[layout.harmonics], rates[layout.colour_waves] = self.harmonics, self.waves
         rates[table.FIRST_COLOUR : table.FIRST_COLOUR + 3] = self.colour
         if rules.learning != "all":
-            rates[:] = 0
-            rates[table.OPACITY_LOGIT] = SHADOW_PACE * self.opacity_logit * (rules.learning == "opacity")
+            rates[: table.FIRST_COLOUR if rules.learning == "colour" else None] = 0
+        if rules.learning == "opacity":
+            rates[table.OPACITY_LOGIT] = SHADOW_PACE * self.opacity_logit
         return rates
 
 

@@ -35,8 +35,7 @@ class Trainer:
 
         interval = schedule.DENSIFY_UNTIL / schedule.DENSIFICATIONS
         if model.progress // interval < progress // interval <= schedule.DENSIFICATIONS:
-            wanted = schedule.gaussians_at(progress, model.seeds, model.budget)
-            model.parts = densify(model.parts, wanted + sum(part.fixed_count for part in model.parts))
+            model.parts = densify(model.parts, schedule.gaussians_at(progress, model.seeds, model.budget))
         for actor in model.vehicles or ():
             if (model.steps + actor) % schedule.TETHER_EVERY == 0:
                 tether(model.parts[STATIC_PARTS + actor])
@@ -50,16 +49,15 @@ class Trainer:
         parts = model.parts[:STATIC_PARTS] + [model.parts[STATIC_PARTS + actor] for actor in actors]
         vehicles, phases = model.vehicles or {}, (photo.time - self._starts) / self._durations
         rows = [row for row, actor in enumerate(actors) if actor in vehicles]
-        on_road = [part for actor in actors[rows] for part in vehicles[actor].on_road(phases[actor])]
-        world_from_local = np.concatenate(
-            [[np.eye(4)] * STATIC_PARTS, world_from_actors, world_from_actors[rows].repeat(2, axis=0)]
-        )
+        others = [part for actor in actors[rows] for part in vehicles[actor].parts(phases[actor])]
+        owners = np.concatenate([np.arange(len(actors)), np.repeat(rows, 3)]).astype(int)
+        world_from_local = np.concatenate([[np.eye(4)] * STATIC_PARTS, world_from_actors[owners]])
         camera_from_local = np.linalg.inv(world_from_camera) @ world_from_local
         eyes = np.linalg.inv(camera_from_local)[:, :3, 3]
-        waving = [0.0] * STATIC_PARTS + list(phases[actors]) + [0.0] * len(on_road)
+        waving = [0.0] * STATIC_PARTS + list(phases[actors[owners]])
         feedback = self._stepper(
             Step(
-                parts=parts + on_road,
+                parts=parts + others,
                 sky=model.sky,
                 camera_from_local=camera_from_local[:, :3],
                 eyes=eyes,
@@ -74,8 +72,10 @@ class Trainer:
         by_part = wrenches(camera_from_local, eyes, feedback.camera_from_local, feedback.eyes)
         # Only the static scene places the camera: an actor can as well move itself.
         on_camera = -carry_wrenches(camera_from_local[:STATIC_PARTS], by_part[:STATIC_PARTS]).sum(axis=0)
+        on_actors = by_part[STATIC_PARTS : len(parts)]
+        on_actors[rows] += by_part[len(parts) :: 3]
         pace = schedule.pose_pace_at(progress)
-        motion.refine(index, world_from_actors, on_camera, by_part[STATIC_PARTS : len(parts)], pace)
+        motion.refine(index, world_from_actors, on_camera, on_actors, pace)
         motion.refine_exposure(index, feedback.exposure, pace)
         return feedback.loss
 

@@ -3,49 +3,42 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from real2sim.reconstruct.vehicles.livery import Livery
-from real2sim.reconstruct.vehicles.skin import Tiles, normals_of
-from real2sim.reconstruct.vehicles.study import Study
-from real2sim.reconstruct.vehicles.tether import Role, anchors_of
-from real2sim.reconstruct.vehicles.views import ramp
-from real2sim.scene.gaussians import Gaussians, joined
-from real2sim.scene.shadows import Sunlight
+from real2sim.reconstruct.vehicles.coat import Coat
+from real2sim.reconstruct.vehicles.skin import THICKNESS
+from real2sim.reconstruct.vehicles.tether import anchors_of
+from real2sim.scene.gaussians import Gaussians, harmonics_from_colours, joined
 from real2sim.scene.vehicles.bodywork import Bodywork
 from real2sim.scene.vehicles.surface import faces_at
 from real2sim.support.arrays import Array
 
-_LINING_DEPTH = 0.09
-"""Metres under the surface."""
-_PIXELS_PER_TILE = 2.0
+_LINING_DEPTH, _LINING_SPACING = 0.08, 0.08
+"""Metres."""
 _PROUD = 0.09
 """Metres outside the bodywork from which something is a fitting, such as a roof box or a spare wheel."""
 _FITTING_RETURNS, _FITTING_SHARE, _FITTING_REACH = 4, 0.2, 0.08
-_FITTING_SCALE = 0.03
+_FITTING_SCALE, _FITTING_FREEDOM = 0.03, 0.6
+_LEAST_FITTING = 30
+"""Gaussians that touch one another. Fewer would show as specks."""
 
 
-def dress(study: Study, sun: Sunlight, fittings: Gaussians) -> tuple[Gaussians, Array]:
-    """Tiles on what may show of its skin, a lining under those that are free, and `fittings`; and anchors."""
-    skin, sighting, free = study.skin, study.sighting, study.trust > 0
-    usual = Livery.of(skin, sighting.colours, sighting.weights, sun).on(skin, sun)
-    colours = usual + ramp(sighting.weights, 0.0, 0.02)[:, None] * (sighting.colours - usual)
-    # What was not seen squarely may be seen along the outline, as sharply as what is beside it.
-    pixel = np.minimum(sighting.pixel, 2 * sighting.pixel.min())
-    levels = np.floor(np.log2(_PIXELS_PER_TILE * pixel / skin.step)).clip(0, 1).astype(int)
+def dress(body: Bodywork, coat: Coat, fittings: Gaussians) -> tuple[Gaussians, Array, Gaussians]:
+    """The free Gaussians, their anchors, and the fixed ones.
 
-    outer = Tiles(skin, free, levels)
-    lined = free.copy()
-    lined[free] = faces_at(study.body, (skin.points - _LINING_DEPTH * skin.normals)[free]).whole < -0.06
-    lining = Tiles(skin, lined, np.ones_like(levels)).gaussians(colours)
-    groups = {
-        Role.FREE: (outer.gaussians(colours), outer.mean(study.trust[:, None])[:, 0]),
-        Role.FIXED: (Tiles(skin, study.exposed & ~free, levels).gaussians(colours), 0.0),
-        Role.LINING: (replace(lining, means=lining.means - _LINING_DEPTH * normals_of(lining)), 0.0),
-        Role.LOOSE: (fittings, 0.6),
-    }
-    anchors = [anchors_of(seeds, freedom, role) for role, (seeds, freedom) in groups.items()]
-    return joined([seeds for seeds, _ in groups.values()]), np.concatenate(anchors)
+    Tiles that were seen well may move and split. A sparse lining under them keeps the vehicle opaque.
+    """
+    tiles, free = coat.gaussians(harmonics_from_colours(coat.colours)), np.flatnonzero(coat.trust)
+    inner = coat.points[free] - _LINING_DEPTH * coat.normals[free]
+    deep = faces_at(body, inner).whole < -0.7 * _LINING_DEPTH
+    spread = np.unique(np.floor(inner[deep] / _LINING_SPACING) @ (1e8, 1e4, 1), return_index=True)[1]
+    lined = free[deep][spread]
+    scales = np.tile(np.float32([0.75 * _LINING_SPACING] * 2 + [THICKNESS]), (len(lined), 1))
+    seeds = joined([tiles.select(free), replace(tiles.select(lined), means=inner[deep][spread], scales=scales), fittings])
+    freedom = np.concatenate([coat.trust[free], np.zeros(len(lined)), np.full(len(fittings), _FITTING_FREEDOM)])
+    homes = np.concatenate([free, lined, np.full(len(fittings), -1)])
+    return seeds, anchors_of(seeds, freedom, homes), tiles.select(coat.fixed)
 
 
 def fittings_of(body: Bodywork, free: Gaussians, returns: Array) -> Gaussians:
@@ -62,4 +55,7 @@ def fittings_of(body: Bodywork, free: Gaussians, returns: Array) -> Gaussians:
     free = free.select(proud(free.means) & (free.opacities > 0.2))
     support = KDTree(returns[proud(returns)]).query_ball_point(free.means, _FITTING_REACH, return_length=True)
     free = free.select(support >= needed)
+    tree = KDTree(free.means)
+    groups = connected_components(tree.sparse_distance_matrix(tree, 1.5 * _FITTING_REACH, output_type="coo_matrix"))[1]
+    free = free.select(np.bincount(groups)[groups] >= _LEAST_FITTING)
     return replace(free, scales=free.scales.clip(max=_FITTING_SCALE))

@@ -10,14 +10,14 @@ from scipy.spatial.transform import Rotation
 from real2sim.assets.transforming import transformed
 from real2sim.compute.threads import parallel_map
 from real2sim.reconstruct.evidence import Evidence
-from real2sim.reconstruct.model import PAVING_RULES, SHADOW_RULES, STATIC_PARTS, Fitted, Model, shadow_times
-from real2sim.reconstruct.parts import ROLE, Part
+from real2sim.reconstruct.model import PAVING_RULES, SHADOW_RULES, STATIC_PARTS, Fitted, Model, fixed_rules, shadow_times
+from real2sim.reconstruct.parts import HOME, Part
 from real2sim.reconstruct.recording import Recording
 from real2sim.reconstruct.vehicles.clearing import ghosts, paved_over, paving
 from real2sim.reconstruct.vehicles.completion import complete
 from real2sim.reconstruct.vehicles.dressing import dress, fittings_of
 from real2sim.reconstruct.vehicles.measuring import lay_out, measure, returns_on, standing
-from real2sim.reconstruct.vehicles.study import Study
+from real2sim.reconstruct.vehicles.coat import Coat
 from real2sim.reconstruct.vehicles.surroundings import Surroundings, find_sun, survey
 from real2sim.reconstruct.vehicles.tether import tether
 from real2sim.reconstruct.vehicles.views import Look, looks_at, varied
@@ -28,7 +28,7 @@ from real2sim.scene.model import Vehicle
 from real2sim.scene.poses import transform_points
 from real2sim.scene.road import RoadPlanes
 from real2sim.scene.shadows import Sunlight, cast_shadow
-from real2sim.scene.vehicles.bodywork import styles_of
+from real2sim.scene.vehicles.bodywork import Bodywork, styles_of
 from real2sim.scene.vehicles.mesh import body_mesh, outline_points
 from real2sim.support.arrays import Array
 from real2sim.support.progress import Progress, silent
@@ -44,7 +44,8 @@ _FAINTEST = 0.006
 @dataclass(frozen=True, eq=False)
 class _Measured:
     actor: int
-    study: Study
+    body: Bodywork
+    coat: Coat
     fittings: Gaussians
     ground: Surroundings
 
@@ -91,10 +92,9 @@ class Fleet:
         model = self._model
         assert part.anchors is not None and model.vehicles is not None
         tether(part)
-        fitted, anchors = model.vehicles[actor], rows_of(part.anchors)[: part.count].cpu().numpy()
-        study = fitted.study
+        fitted, homes = model.vehicles[actor], part.column(part.anchors, HOME).long().cpu().numpy()
         sun = self._sun(fitted.shade, self._middle_pose(actor))
-        whole = complete(study, sun, part.gaussians(), anchors[:, table.MEAN], anchors[:, ROLE])
+        whole = complete(fitted.coat, sun, part.gaussians(), homes, fitted.fixed.gaussians())
         shadows = {}
         for time, shadow in zip(
             shadow_times(self._recording, model.motion, actor), fitted.shadows, strict=True
@@ -103,7 +103,7 @@ class Fleet:
             shadows[float(time)] = replace(
                 discs, opacities=discs.opacities * (discs.opacities > 1.5 * _FAINTEST)
             )
-        return whole, Vehicle(study.body, *body_mesh(study.body), fitted.shade, shadows)
+        return whole, Vehicle(fitted.body, *body_mesh(fitted.body), fitted.shade, shadows)
 
     def cleared(self, static: Gaussians) -> Gaussians:
         """`static` without any vehicle's ghost or shadow, and with road where parked ones stand."""
@@ -126,7 +126,8 @@ class Fleet:
         free = _moved(self._model.parts[STATIC_PARTS + actor].gaussians(), body_from_box)
         return _Measured(
             actor,
-            Study.of(body, looks, best),
+            body,
+            Coat.of(body, looks, best),
             fittings_of(body, free, transform_points(body_from_box, returns)),
             survey(outline_points(body), self._middle_pose(actor), best),
         )
@@ -134,10 +135,9 @@ class Fleet:
     def _start(self, measured: _Measured, shade: float) -> Fitted:
         model, actor, ground = self._model, measured.actor, measured.ground
         sun, device = self._sun(shade, ground.world_from_actor), str(model.sky.device)
-        seeds, anchors = dress(measured.study, sun, measured.fittings)
-        model.parts[STATIC_PARTS + actor] = Part.of(
-            seeds, model.parts[STATIC_PARTS + actor].rules, device, anchors
-        )
+        free, anchors, fixed = dress(measured.body, measured.coat, measured.fittings)
+        rules = model.parts[STATIC_PARTS + actor].rules
+        model.parts[STATIC_PARTS + actor] = Part.of(free, rules, device, anchors)
         poses = model.motion.actor_trajectory(actor).at(shadow_times(self._recording, model.motion, actor))
         suns = [self._sun(shade, pose) for pose in poses]
         shadows = [cast_shadow(ground.hull, each, suns) for each in suns]
@@ -146,7 +146,7 @@ class Fleet:
             for s in shadows
         ]
         road = paving(ground, sun).select(slice(None if model.motion.is_parked(actor) else 0))
-        return Fitted(measured.study, shade, parts, Part.of(road, PAVING_RULES, device))
+        return Fitted(measured.body, measured.coat, Part.of(fixed, fixed_rules(rules), device), shade, parts, Part.of(road, PAVING_RULES, device))
 
     def _middle_pose(self, actor: int) -> Array:
         poses = self._model.motion.actor_trajectory(actor).world_from_body
@@ -162,7 +162,7 @@ class Fleet:
             tree = KDTree(means, balanced_tree=False, compact_nodes=False)
             for actor, fitted in self._model.vehicles.items():
                 poses = motion.actor_trajectory(actor).world_from_body
-                kept[ghosts(means, tree, fitted.study.body, poses)] = False
+                kept[ghosts(means, tree, fitted.body, poses)] = False
                 kept[paved_over(means, tree, fitted.paving.gaussians(), poses[0])] = False
         return kept
 

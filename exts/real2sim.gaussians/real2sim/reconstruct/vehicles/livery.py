@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from real2sim.reconstruct.vehicles.skin import Skin
+from real2sim.reconstruct.vehicles.skin import Patches
 from real2sim.scene.gaussians import harmonics_from_colours
 from real2sim.scene.harmonics import harmonic_basis
 from real2sim.scene.shadows import GAMMA, MIN_SUN_HEIGHT, Sunlight
@@ -36,11 +36,11 @@ _MAX_SUN = 3.0
 _SAME_COLOUR = 0.12
 
 
-def lighting(skin: Skin, sun: Sunlight) -> Array:
+def lighting(points: Array, normals: Array, sun: Sunlight) -> Array:
     """[N, 1] the light on each point, as a multiple of that on an upright face in the shade."""
     direct = ((1 - sun.shade) ** -GAMMA - 1) / max(sun.direction[2], MIN_SUN_HEIGHT)
-    sky = (1 + 0.3 * skin.normals[:, 2]) * np.interp(skin.points[:, 2], (0.1, 0.9), (0.6, 1))
-    return (sky + min(1.3 * direct, _MAX_SUN) * (skin.normals @ sun.direction).clip(min=0))[:, None]
+    sky = (1 + 0.3 * normals[:, 2]) * np.interp(points[:, 2], (0.1, 0.9), (0.6, 1))
+    return (sky + min(1.3 * direct, _MAX_SUN) * (normals @ sun.direction).clip(min=0))[:, None].astype(np.float32)
 
 
 def relit(colours: Array, ratios: Array) -> Array:
@@ -54,11 +54,11 @@ class Livery:
     """[parts, 3] the colour of each, upright and in the shade."""
 
     @classmethod
-    def of(cls, skin: Skin, colours: Array, weights: Array, sun: Sunlight) -> "Livery":
+    def of(cls, skin: Patches, colours: Array, weights: Array, sun: Sunlight) -> "Livery":
         """From `colours` [N, 3] that were seen with `weights` [N]."""
         seen = np.flatnonzero(weights > 0)
         plain = _displayed(
-            (_light(colours[seen]) - _mirrored(skin)[seen]).clip(min=0) / lighting(skin, sun)[seen]
+            (_light(colours[seen]) - _mirrored(skin)[seen]).clip(min=0) / lighting(skin.points, skin.normals, sun)[seen]
         )
         votes = np.where(skin.parts[seen] > 0.9, (weights * skin.areas)[seen, None], 0)
         # Reflections only ever wash paint out, and what is high up may be a load's or a roof's own colour.
@@ -77,10 +77,10 @@ class Livery:
         materials *= np.minimum(1, _PALEST_PAINT / materials.max(axis=1, keepdims=True).clip(min=1e-6))
         return cls(materials)
 
-    def on(self, skin: Skin, sun: Sunlight) -> Array:
+    def on(self, skin: Patches, sun: Sunlight) -> Array:
         """[N, 3] a colour for every point."""
         return _displayed(
-            _light(skin.parts @ self.materials.astype(np.float32)) * lighting(skin, sun) + _mirrored(skin)
+            _light(skin.parts @ self.materials.astype(np.float32)) * lighting(skin.points, skin.normals, sun) + _mirrored(skin)
         )
 
 
@@ -95,7 +95,7 @@ def sheen(colours: Array, normals: Array, parts: Array, degree: int) -> Array:
     return harmonics
 
 
-def _mirrored(skin: Skin) -> Array:
+def _mirrored(skin: Patches) -> Array:
     """[N, 3] the light of the sky in its gloss."""
     return (skin.parts @ _GLOSS * np.interp(skin.normals[:, 2], (-0.1, 0.25, 0.8), (0, 0.45, 1)))[
         :, None

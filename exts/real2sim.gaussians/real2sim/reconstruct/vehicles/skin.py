@@ -3,20 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
 from real2sim.scene.vehicles.bodywork import Bodywork
 from real2sim.scene.vehicles.mesh import grain, left_half
 from real2sim.scene.vehicles.parts import part_shares
 from real2sim.scene.vehicles.surface import surface_near
 from real2sim.support.arrays import Array
 
-FINE, COARSE = 0.024, 0.042
-"""Metres between a car's points: for its livery, and for training."""
 THICKNESS = 0.003
-OPACITY = 0.99
 MIRROR = np.float32([1, -1, 1])
 
 _SPREAD = 2.1, 2.8
@@ -29,20 +26,28 @@ _CLEAR = (1.6, 4.5)
 
 
 @dataclass(frozen=True, eq=False)
-class Skin:
-    """N points. The second half mirrors the first, in the same order."""
+class Patches:
+    """N small pieces of a vehicle's surface."""
 
-    step: float
     points: Array
     normals: Array
     areas: Array
     parts: Array
     """[N, parts]: see `part_shares`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Skin(Patches):
+    """Evenly spread. The second half mirrors the first, in the same order."""
+
     links: Array
     """[L, 2] pairs of neighbours."""
+    step: float
+    """About the metres between those."""
 
     @classmethod
     def of(cls, body: Bodywork, step: float) -> "Skin":
+        """`step` is for a car, and grows with the vehicle."""
         step *= grain(body)
         half = left_half(body, step)
         points, triangles = half.vertices, half.triangles
@@ -53,12 +58,12 @@ class Skin:
         links = np.concatenate([triangles[:, :2], triangles[:, 1:], triangles[:, ::-2]])
         links = links[links[:, 0] < links[:, 1]]
         return cls(
-            step,
             np.concatenate([points, points * MIRROR]),
             np.concatenate([normals, normals * MIRROR]),
             np.tile(areas, 2),
             np.tile(part_shares(body, points, step), (2, 1)),
             np.concatenate([links, links + len(points)]),
+            step,
         )
 
     def across(self, values: Array) -> Array:
@@ -90,55 +95,38 @@ class Skin:
 
 
 class Tiles:
-    """Some of a skin's points, grouped by cubes whose side is 2 ** `levels` steps."""
+    """A skin's points, grouped by cubes whose side is 2 ** `levels` steps, and by `kinds` from 0 to 3."""
 
-    def __init__(self, skin: Skin, chosen: Array, levels: Array) -> None:
-        self._skin, self._rows = skin, np.flatnonzero(chosen)
-        points, normals, levels = skin.points[self._rows], skin.normals[self._rows], levels[self._rows]
+    def __init__(self, skin: Skin, levels: Array, kinds: Array) -> None:
+        self._skin = skin
         # The two faces of something thin never share a tile.
-        axes = np.abs(normals).argmax(axis=1)
-        facing = 2 * axes + (normals[np.arange(len(axes)), axes] > 0)
-        cubes = np.floor(points / (skin.step * 2.0**levels)[:, None] + 0.37).astype(np.int64)
-        keys = (cubes @ (1 << 40, 1 << 26, 1 << 12)) + 8 * levels + facing
+        axes = np.abs(skin.normals).argmax(axis=1)
+        facing = 2 * axes + (skin.normals[np.arange(len(axes)), axes] > 0)
+        cubes = np.floor(skin.points / (skin.step * 2.0**levels)[:, None] + 0.37).astype(np.int64)
+        keys = cubes @ (1 << 40, 1 << 26, 1 << 12) + 32 * kinds + 8 * levels + facing
         self._owners = np.unique(keys, return_inverse=True)[1]
-        self._areas = skin.areas[self._rows]
-        self._shares = self._areas / np.bincount(self._owners, self._areas)[self._owners]
+        self.areas = np.bincount(self._owners, skin.areas).astype(np.float32)
+        shares = (skin.areas / self.areas[self._owners]).astype(np.float32)
+        self._averaging = csr_array((shares, (self._owners, np.arange(len(shares)))))
 
     def mean(self, values: Array) -> Array:
-        """[T, C] over each tile, of the skin's `values` [N, C]."""
-        return self._mean(values[self._rows])
+        """[T, ...] over each tile, of the skin's `values` [N] or [N, C]."""
+        return self._averaging @ values.astype(np.float32)
 
-    def gaussians(self, colours: Array) -> Gaussians:
-        """Discs whose third axis is the normal, in the skin's `colours` [N, 3]."""
+    def discs(self) -> tuple[Array, Array, Array, Array]:
+        """The means, scales and rotations of Gaussians that cover them, and the normals, their third axes."""
         skin = self._skin
         means, normals = self.mean(skin.points), self.mean(skin.normals)
         normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-        first = np.cross(np.where(np.abs(normals[:, 2:]) < 0.8, (0, 0, 1), (0, 1, 0)), normals)
-        first /= np.linalg.norm(first, axis=1, keepdims=True)
-        second = np.cross(normals, first)
-        offsets = skin.points[self._rows] - means[self._owners]
-        u, v = (np.einsum("ij,ij->i", offsets, axis[self._owners]) for axis in (first, second))
-        uu, uv, vv = self._mean(np.column_stack([u * u, u * v, v * v])).T
-        angle, middle, excess = (
-            np.arctan2(2 * uv, uu - vv)[:, None] / 2,
-            (uu + vv) / 2,
-            np.hypot((uu - vv) / 2, uv),
-        )
-        longer = np.cos(angle) * first + np.sin(angle) * second
+        # This turn takes z to the normal, and leaves x level.
+        tilts, headings = np.arccos(normals[:, 2].clip(-1, 1)), np.arctan2(normals[:, 0], -normals[:, 1])
+        first = np.column_stack([np.cos(headings), np.sin(headings), np.zeros_like(headings)])
+        offsets = skin.points - means[self._owners]
+        u, v = (np.einsum("ij,ij->i", offsets, axis[self._owners]) for axis in (first, np.cross(normals, first)))
+        uu, uv, vv = self.mean(np.column_stack([u * u, u * v, v * v])).T
+        middle, excess = (uu + vv) / 2, np.hypot((uu - vv) / 2, uv)
         spreads = np.sqrt(np.column_stack([middle + excess, middle - excess]) + skin.step**2 / 12)
         spreads *= np.interp(spreads[:, :1] / skin.step, (0.4, 0.7), _SPREAD)
-        frames = np.stack([longer, np.cross(normals, longer), normals], axis=-1)
-        return Gaussians(
-            means.astype(np.float32),
-            np.column_stack([spreads, np.full(len(means), THICKNESS)]).astype(np.float32),
-            Rotation.from_matrix(frames).as_quat(scalar_first=True).astype(np.float32),
-            np.full(len(means), OPACITY, np.float32),
-            harmonics_from_colours(self.mean(colours)),
-        )
-
-    def _mean(self, values: Array) -> Array:
-        return np.column_stack([np.bincount(self._owners, self._shares * column) for column in values.T])
-
-
-def normals_of(discs: Gaussians) -> Array:
-    return (discs.axes()[:, :, 2] / discs.scales[:, 2:]).astype(np.float32)
+        turns = Rotation.from_euler("ZXZ", np.column_stack([headings, tilts, np.arctan2(2 * uv, uu - vv) / 2]))
+        scales = np.pad(spreads, ((0, 0), (0, 1)), constant_values=THICKNESS)
+        return means, scales, turns.as_quat(scalar_first=True).astype(np.float32), normals

@@ -1,12 +1,11 @@
 """Keeps a vehicle's Gaussians flat, and near where they began: the nearer, the less the photos show of them."""
 
 import math
-from enum import IntEnum
 
 import numpy as np
 import torch
 
-from real2sim.reconstruct.parts import ANCHOR_CHANNELS, FREEDOM, ROLE, Part
+from real2sim.reconstruct.parts import FREEDOM, HOME, Part
 from real2sim.reconstruct.vehicles.skin import THICKNESS
 from real2sim.render import table
 from real2sim.scene.gaussians import Gaussians
@@ -24,30 +23,16 @@ _LEAST_LOGIT = 4.5, -8.0
 _LOG_THICKNESS = math.log(THICKNESS), math.log(0.012)
 
 
-class Role(IntEnum):
-    FREE = 0
-    """It lies on a part of the surface that was seen well, and may move and split there."""
-    FIXED = 1
-    """It lies on one that was not, and learns only what colour the recording gave it."""
-    LINING = 2
-    """It lies under free ones, and keeps the vehicle opaque however they move."""
-    LOOSE = 3
-    """It belongs to something that the bodywork lacks, and need not be flat."""
-
-
-def anchors_of(seeds: Gaussians, freedom: Array | float, role: Role) -> Array:
+def anchors_of(seeds: Gaussians, freedom: Array, homes: Array) -> Array:
     """Rows of `Part.anchors`."""
-    anchors = np.empty((len(seeds), ANCHOR_CHANNELS), np.float32)
-    anchors[:, : table.FIRST_COLOUR] = table.to_rows(seeds)[:, : table.FIRST_COLOUR]
-    anchors[:, FREEDOM], anchors[:, ROLE] = freedom, role
-    return anchors
+    return np.column_stack([table.to_rows(seeds)[:, : table.FIRST_COLOUR], freedom, homes]).astype(np.float32)
 
 
 def tether(part: Part) -> None:
-    """Take back whatever the last steps did beyond a Gaussian's freedom."""
+    """Take back whatever the last steps did beyond a Gaussian's freedom. One on no tile need not lie flat."""
     anchors, rows = part.anchors, part.table
     assert anchors is not None
-    freedom, loose = anchors[:, FREEDOM, None], anchors[:, ROLE, None] == Role.LOOSE
+    freedom, loose = anchors[:, FREEDOM, None], anchors[:, HOME, None] < 0
 
     def allowed(limits: tuple[float, float]) -> torch.Tensor:
         return limits[0] + (limits[1] - limits[0]) * freedom
