@@ -36,13 +36,17 @@ def complete(coat: Coat, sun: Sunlight, free: Gaussians, homes: Array, fixed: Ga
         """As far as it is not trusted it takes on the guess, and what it showed goes into a wave."""
         change = (1 - coat.trust[rows, None, None]) * (guess[rows] - trained.harmonics)
         toward = coat.toward[rows]
-        basis = harmonic_basis(-toward / np.linalg.norm(toward, axis=1, keepdims=True).clip(min=1e-6), trained.degree)
+        basis = harmonic_basis(
+            -toward / np.linalg.norm(toward, axis=1, keepdims=True).clip(min=1e-6), trained.degree
+        )
         basis[:, 1:] *= toward.any(axis=1, keepdims=True)
         look = replace(trained, harmonics=trained.harmonics + change, provenance=sources[rows])
         return with_constant_wave(look, -np.einsum("nk,nkc->nc", basis, change))
 
     unseen = replace(coat.gaussians(guess), provenance=sources).select(~coat.exposed)
-    return joined([blended(free, homes), blended(fixed, np.flatnonzero(coat.fixed)), unseen, despeckled(fittings)])
+    return joined(
+        [blended(free, homes), blended(fixed, np.flatnonzero(coat.fixed)), unseen, despeckled(fittings)]
+    )
 
 
 def _guess(coat: Coat, sun: Sunlight, free: Gaussians) -> Array:

@@ -35,8 +35,12 @@ def dress(body: Bodywork, coat: Coat, fittings: Gaussians) -> tuple[Gaussians, A
     spread = np.unique(np.floor(inner[deep] / _LINING_SPACING) @ (1e8, 1e4, 1), return_index=True)[1]
     lined = free[deep][spread]
     scales = np.tile(np.float32([0.75 * _LINING_SPACING] * 2 + [THICKNESS]), (len(lined), 1))
-    seeds = joined([tiles.select(free), replace(tiles.select(lined), means=inner[deep][spread], scales=scales), fittings])
-    freedom = np.concatenate([coat.trust[free], np.zeros(len(lined)), np.full(len(fittings), _FITTING_FREEDOM)])
+    seeds = joined(
+        [tiles.select(free), replace(tiles.select(lined), means=inner[deep][spread], scales=scales), fittings]
+    )
+    freedom = np.concatenate(
+        [coat.trust[free], np.zeros(len(lined)), np.full(len(fittings), _FITTING_FREEDOM)]
+    )
     homes = np.concatenate([free, lined, np.full(len(fittings), -1)])
     return seeds, anchors_of(seeds, freedom, homes), tiles.select(coat.fixed)
 
@@ -56,6 +60,8 @@ def fittings_of(body: Bodywork, free: Gaussians, returns: Array) -> Gaussians:
     support = KDTree(returns[proud(returns)]).query_ball_point(free.means, _FITTING_REACH, return_length=True)
     free = free.select(support >= needed)
     tree = KDTree(free.means)
-    groups = connected_components(tree.sparse_distance_matrix(tree, 1.5 * _FITTING_REACH, output_type="coo_matrix"))[1]
+    groups = connected_components(
+        tree.sparse_distance_matrix(tree, 1.5 * _FITTING_REACH, output_type="coo_matrix")
+    )[1]
     free = free.select(np.bincount(groups)[groups] >= _LEAST_FITTING)
     return replace(free, scales=free.scales.clip(max=_FITTING_SCALE))

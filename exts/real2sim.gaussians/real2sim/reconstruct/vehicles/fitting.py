@@ -1,12 +1,12 @@
 """The bodywork that best explains a vehicle's box, its LiDAR returns and its outlines."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from real2sim.scene.poses import rigid
-from real2sim.scene.vehicles.bodywork import USUAL, Bodywork, Style
+from real2sim.scene.vehicles.bodywork import MEASURES, USUAL, Bodywork, Style
 from real2sim.scene.vehicles.surface import Faces
 from real2sim.support.arrays import Array
 
@@ -30,13 +30,19 @@ _SPREAD = {
     "sweep": (0.06, 0.2, 1.8),
     "rounding": (0.04, 0.5, 1.8),
     "roof": (0.001, 0.7, 1.17),
+    "luggage": (0.1, 0.3, 2.0),
+    "luggage_width": (0.25, 0.4, 1.6),
+    "luggage_ahead": (0.4, 0.8, 1.6),
+    "luggage_behind": (0.25, 0.3, 4.0),
 }
 _TRUCK_SPREAD = {"roof": 0.3, "boot": 0.4, "bonnet": 0.25, "nose": 0.15, "belt": 0.12, "back": 0.01}
 _TYPICAL_SIZE = np.array([0.12, 0.12, 0.08])
 """The spread of the logarithm of size within one style. Trucks and buses vary three times as much."""
+_MAY_CARRY, _LADEN_ODDNESS = (Style.HATCHBACK, Style.SEDAN, Style.SUV, Style.VAN), 6.0
+_MOST_SHAPES, _TOO_ODD = 6, 14.0
 _UNKNOWNS = len(_POSE_SPREAD) + len(_SIZE_SPREAD) + len(_SPREAD)
 
-_TOLERANCES = (0.3, 0.2, 0.12, 0.08, 0.05, 0.04, 0.04, 0.04)
+_TOLERANCES = (0.3, 0.2, 0.12, 0.08, 0.05, 0.04, 0.04)
 """Metres from the surface at which a point counts half, step by step. Glass lets returns come from within."""
 _NOISE = 0.04
 _INDEPENDENT_RETURNS, _INDEPENDENT_RAYS = 150, 40
@@ -58,73 +64,85 @@ class Clues:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
+    usual: Bodywork
+    """What it began as."""
     body: Bodywork
     box_from_body: Array
     cost: float
     """The negative logarithm of its likelihood, up to a constant."""
 
 
-def fit_bodywork(clues: Clues, style: Style) -> Fit:
-    """Gauss-Newton with a Cauchy loss, from the style's usual shape at the size of the box."""
+def likely_shapes(styles: tuple[Style, ...], size: tuple[float, float, float]) -> list[Bodywork]:
+    """The usual shapes of `styles`, bare and with luggage, that are at all likely to have a box of `size`."""
+    shapes = [USUAL[style] for style in styles]
+    shapes += [shape.laden() for shape in shapes if shape.style in _MAY_CARRY]
+    oddness = np.array([_oddness(shape, size) for shape in shapes])
+    return [shapes[k] for k in np.argsort(oddness)[:_MOST_SHAPES] if oddness[k] < oddness.min() + _TOO_ODD]
+
+
+def fit_bodywork(clues: Clues, usual: Bodywork, *, rough: bool = False) -> Fit:
+    """Gauss-Newton with a Cauchy loss, from the `usual` shape at the size of the box."""
     unknowns = np.zeros(_UNKNOWNS)
     nudged = np.vstack([np.zeros(_UNKNOWNS), _NUDGE * np.eye(_UNKNOWNS)])
-    for tolerance in _TOLERANCES:
-        points, shares = _witnesses(clues, style, unknowns)
-        gaps = _gaps(clues, style, unknowns + nudged, points)
+    for tolerance in _TOLERANCES[:: 1 + rough]:
+        points, shares = _witnesses(clues, usual, unknowns)
+        gaps = _gaps(clues, usual, unknowns + nudged, points)
         slopes = (gaps[1:] - gaps[0]) / _NUDGE
         weighted = slopes * shares / (1 + np.square(gaps[0] / tolerance)) / max(_NOISE, tolerance / 2) ** 2
         unknowns -= np.linalg.solve(weighted @ slopes.T + np.eye(_UNKNOWNS), weighted @ gaps[0] + unknowns)
 
-    points, shares = _witnesses(clues, style, unknowns)
-    misfit = shares @ np.log1p(np.square(_gaps(clues, style, unknowns[None], points)[0] / _NOISE))
-    body, poses = _shapes(clues, style, unknowns[None])
-    body = replace(body, **{k: float(np.ravel(v)[0]) for k, v in vars(body).items() if k != "style"})  # type: ignore[arg-type]
-    spread = _TYPICAL_SIZE * (3 if style in (Style.TRUCK, Style.BUS) else 1)
-    oddness = (
-        np.square(np.log(np.divide(body.size, USUAL[style].size)) / spread).sum() + 2 * np.log(spread).sum()
-    )
-    return Fit(body, poses[0], float(misfit + unknowns @ unknowns + oddness) / 2)
+    points, shares = _witnesses(clues, usual, unknowns)
+    misfit = shares @ np.log1p(np.square(_gaps(clues, usual, unknowns[None], points)[0] / _NOISE))
+    shapes, poses = _shapes(clues, usual, unknowns[None])
+    body = Bodywork(usual.style, *(getattr(shapes, name).item() for name in MEASURES))
+    return Fit(usual, body, poses[0], float(misfit + unknowns @ unknowns + _oddness(usual, body.size)) / 2)
 
 
-def _shapes(clues: Clues, style: Style, unknowns: Array) -> tuple[Bodywork, Array]:
+def _oddness(usual: Bodywork, size: tuple[float, float, float]) -> float:
+    """Twice the negative logarithm of how often a vehicle of that shape and size is met."""
+    spread = _TYPICAL_SIZE * (3 if usual.style in (Style.TRUCK, Style.BUS) else 1)
+    off = np.log(np.divide(size, usual.size)) / spread
+    return float(off @ off + 2 * np.log(spread).sum() + _LADEN_ODDNESS * bool(usual.luggage))
+
+
+def _shapes(clues: Clues, usual: Bodywork, unknowns: Array) -> tuple[Bodywork, Array]:
     """For K rows of unknowns: a bodywork whose measures are [K, 1], and `box_from_body` [K, 4, 4]."""
     pose, size, measures = np.split(unknowns, np.cumsum([len(_POSE_SPREAD), len(_SIZE_SPREAD)]), axis=1)
     pose, size = pose * _POSE_SPREAD, size * _SIZE_SPREAD
-    bodies = [USUAL[style].resized(*row) for row in clues.size * np.exp(size[:, :1] + size[:, 1:])]
-    values = {
-        name: np.array([getattr(b, name) for b in bodies]) for name in vars(bodies[0]) if name != "style"
-    }
+    sized = usual.resized(*(clues.size * np.exp(size[:, :1] + size[:, 1:])).T)
+    values = {name: getattr(sized, name) + np.zeros(len(unknowns)) for name in MEASURES}
     for (name, (spread, least, most)), change in zip(_SPREAD.items(), measures.T, strict=True):
-        spread = _TRUCK_SPREAD.get(name, spread) if style is Style.TRUCK else spread
+        spread = _TRUCK_SPREAD.get(name, spread) if usual.style is Style.TRUCK else spread
         values[name] = np.clip(values[name] + spread * change, least * values[name], most * values[name])
+    values["roof"] += sized.luggage - values["luggage"]
     values["belt"] = np.minimum(values["belt"], 0.8 * values["roof"])
     values["nose"] = np.minimum(values["nose"], values["belt"])
     values["boot"] = np.minimum(values["boot"], 0.8 * values["length"] - values["bonnet"])
-    columns = {name: value[:, None].astype(np.float32) for name, value in values.items()}
-    return Bodywork(style, **columns), rigid(Rotation.from_rotvec(pose[:, 3:]), pose[:, :3])  # type: ignore[arg-type]
+    body = Bodywork(usual.style, *(value[:, None].astype(np.float32) for value in values.values()))
+    return body, rigid(Rotation.from_rotvec(pose[:, 3:]), pose[:, :3])
 
 
-def _gaps(clues: Clues, style: Style, unknowns: Array, points: Array) -> Array:
+def _gaps(clues: Clues, usual: Bodywork, unknowns: Array, points: Array) -> Array:
     """[K, N] metres from each shape's surface out to `points` [N, 3]."""
-    body, poses = _shapes(clues, style, unknowns)
+    body, poses = _shapes(clues, usual, unknowns)
     local = poses[:, :3, :3].mT @ (points.T - poses[:, :3, 3:])
     return Faces(body, *local.swapaxes(0, 1).astype(np.float32)).whole
 
 
-def _witnesses(clues: Clues, style: Style, unknowns: Array) -> tuple[Array, Array]:
+def _witnesses(clues: Clues, usual: Bodywork, unknowns: Array) -> tuple[Array, Array]:
     """The points [N, 3] that should lie on the surface, and how much each counts [N].
 
     A ray's is where it comes nearest. Low down, an outline is as likely to be the shadow's.
     """
     origins, directions = clues.rays[:, 0], clues.rays[:, 1]
-    middles = -np.einsum("ij,ij->i", origins, directions)
-    spans = np.abs(directions) @ clues.size
-    along = (
-        origins[:, None] + (middles[:, None] + spans[:, None] * _ALONG_RAY)[..., None] * directions[:, None]
-    )
-    gaps = _gaps(clues, style, unknowns[None], along.reshape(-1, 3)).reshape(along.shape[:2])
-    grazes = along[np.arange(len(along)), gaps.argmin(axis=1)]
-    grazes = grazes[grazes[:, 2] > 0.3 * clues.size[2]]
+    grazes = origins
+    if len(origins):
+        middles, spans = -np.einsum("ij,ij->i", origins, directions), np.abs(directions) @ clues.size
+        reaches = middles[:, None] + spans[:, None] * _ALONG_RAY
+        along = origins[:, None] + reaches[..., None] * directions[:, None]
+        gaps = _gaps(clues, usual, unknowns[None], along.reshape(-1, 3)).reshape(reaches.shape)
+        grazes = along[np.arange(len(along)), gaps.argmin(axis=1)]
+        grazes = grazes[grazes[:, 2] > 0.3 * clues.size[2]]
     shares = [
         np.full(len(each), min(1.0, most / max(len(each), 1)))
         for each, most in ((clues.returns, _INDEPENDENT_RETURNS), (grazes, _INDEPENDENT_RAYS))

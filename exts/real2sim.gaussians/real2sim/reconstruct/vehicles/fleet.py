@@ -10,7 +10,15 @@ from scipy.spatial.transform import Rotation
 from real2sim.assets.transforming import transformed
 from real2sim.compute.threads import parallel_map
 from real2sim.reconstruct.evidence import Evidence
-from real2sim.reconstruct.model import PAVING_RULES, SHADOW_RULES, STATIC_PARTS, Fitted, Model, fixed_rules, shadow_times
+from real2sim.reconstruct.model import (
+    PAVING_RULES,
+    SHADOW_RULES,
+    STATIC_PARTS,
+    Fitted,
+    Model,
+    fixed_rules,
+    shadow_times,
+)
 from real2sim.reconstruct.parts import HOME, Part
 from real2sim.reconstruct.recording import Recording
 from real2sim.reconstruct.vehicles.clearing import ghosts, paved_over, paving
@@ -18,7 +26,8 @@ from real2sim.reconstruct.vehicles.completion import complete
 from real2sim.reconstruct.vehicles.dressing import dress, fittings_of
 from real2sim.reconstruct.vehicles.measuring import lay_out, measure, returns_on, standing
 from real2sim.reconstruct.vehicles.coat import Coat
-from real2sim.reconstruct.vehicles.surroundings import Surroundings, find_sun, survey
+from real2sim.reconstruct.vehicles.sun import find_sun
+from real2sim.reconstruct.vehicles.surroundings import Surroundings, survey
 from real2sim.reconstruct.vehicles.tether import tether
 from real2sim.reconstruct.vehicles.views import Look, looks_at, varied
 from real2sim.render import table
@@ -78,7 +87,7 @@ class Fleet:
         looks = looks_at(self._recording, self._evidence, model.motion, self.actors)
         measured = parallel_map(lambda actor: self._measure(actor, looks[actor], road), looks)
         progress(_PHASE, 0.8)
-        model.sun, shades = find_sun([each.ground for each in measured])
+        model.sun, shades = find_sun([each.coat for each in measured], [each.ground for each in measured])
         fitted = parallel_map(lambda pair: self._start(*pair), zip(measured, shades, strict=True))
         model.vehicles = dict(zip(looks, fitted, strict=True))
         for index, part in enumerate(model.parts[:STATIC_PARTS]):
@@ -146,7 +155,14 @@ class Fleet:
             for s in shadows
         ]
         road = paving(ground, sun).select(slice(None if model.motion.is_parked(actor) else 0))
-        return Fitted(measured.body, measured.coat, Part.of(fixed, fixed_rules(rules), device), shade, parts, Part.of(road, PAVING_RULES, device))
+        return Fitted(
+            measured.body,
+            measured.coat,
+            Part.of(fixed, fixed_rules(rules), device),
+            shade,
+            parts,
+            Part.of(road, PAVING_RULES, device),
+        )
 
     def _middle_pose(self, actor: int) -> Array:
         poses = self._model.motion.actor_trajectory(actor).world_from_body

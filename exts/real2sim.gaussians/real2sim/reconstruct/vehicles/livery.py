@@ -23,7 +23,9 @@ _USUAL = {
     Part.TRIM: ((0.08, 0.08, 0.09), np.inf),
     Part.PLATES: ((0.8, 0.8, 0.78), np.inf),
 }
-_GLOSS = np.float32([{Part.PAINT: 1.0, Part.BUMPERS: 0.5, Part.GLASS: 2.0}.get(part, 0) for part in Part])
+_GLOSS = np.float32(
+    [{Part.PAINT: 1.0, Part.BUMPERS: 0.5, Part.LOAD: 0.5, Part.GLASS: 2.0}.get(part, 0) for part in Part]
+)
 _SHEEN = 0.05
 _PALEST_PAINT, _PALEST_GLASS = 0.92, 0.22
 _GLASS_TINT = np.array([0.86, 1.0, 1.14])
@@ -33,6 +35,8 @@ _SHOULDER = 0.4
 """How far a camera compresses its highlights, from 0 to 1."""
 _MAX_SUN = 3.0
 """As a multiple of the light from the sky. Much more than that shows only as clipping."""
+_BOUNCE = 0.2
+"""The share of the sun that comes back to an upright face from the road and the houses."""
 _SAME_COLOUR = 0.12
 
 
@@ -40,7 +44,8 @@ def lighting(points: Array, normals: Array, sun: Sunlight) -> Array:
     """[N, 1] the light on each point, as a multiple of that on an upright face in the shade."""
     direct = ((1 - sun.shade) ** -GAMMA - 1) / max(sun.direction[2], MIN_SUN_HEIGHT)
     sky = (1 + 0.3 * normals[:, 2]) * np.interp(points[:, 2], (0.1, 0.9), (0.6, 1))
-    return (sky + min(1.3 * direct, _MAX_SUN) * (normals @ sun.direction).clip(min=0))[:, None].astype(np.float32)
+    sunlight = (normals @ sun.direction).clip(min=0) + _BOUNCE * (1 - normals[:, 2].clip(min=0))
+    return (sky + min(1.3 * direct, _MAX_SUN) * sunlight)[:, None].astype(np.float32)
 
 
 def relit(colours: Array, ratios: Array) -> Array:
@@ -58,14 +63,17 @@ class Livery:
         """From `colours` [N, 3] that were seen with `weights` [N]."""
         seen = np.flatnonzero(weights > 0)
         plain = _displayed(
-            (_light(colours[seen]) - _mirrored(skin)[seen]).clip(min=0) / lighting(skin.points, skin.normals, sun)[seen]
+            (_light(colours[seen]) - _mirrored(skin)[seen]).clip(min=0)
+            / lighting(skin.points, skin.normals, sun)[seen]
         )
         votes = np.where(skin.parts[seen] > 0.9, (weights * skin.areas)[seen, None], 0)
         # Reflections only ever wash paint out, and what is high up may be a load's or a roof's own colour.
-        votes[:, Part.PAINT] *= (0.25 + np.ptp(plain, axis=1)) * np.interp(skin.points[seen, 2], (1.0, 1.6), (1, 0.3))
+        votes[:, Part.PAINT] *= (0.25 + np.ptp(plain, axis=1)) * np.interp(
+            skin.points[seen, 2], (1.0, 1.6), (1, 0.3)
+        )
         materials = np.zeros((len(Part), 3))
         for part in Part:
-            # Bumpers are painted, unless they were seen not to be.
+            # Bumpers and loads are painted, unless they were seen not to be.
             usual, doubt = _USUAL.get(part) or (materials[Part.PAINT], 0.002)
             belief = votes[:, part].sum() / (votes[:, part].sum() + doubt)
             materials[part] = usual
@@ -80,7 +88,8 @@ class Livery:
     def on(self, skin: Patches, sun: Sunlight) -> Array:
         """[N, 3] a colour for every point."""
         return _displayed(
-            _light(skin.parts @ self.materials.astype(np.float32)) * lighting(skin.points, skin.normals, sun) + _mirrored(skin)
+            _light(skin.parts @ self.materials.astype(np.float32)) * lighting(skin.points, skin.normals, sun)
+            + _mirrored(skin)
         )
 
 

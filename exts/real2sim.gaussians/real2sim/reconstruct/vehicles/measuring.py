@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from real2sim.reconstruct.motion import Motion
 from real2sim.reconstruct.recording import Recording
-from real2sim.reconstruct.vehicles.fitting import Clues, Fit, fit_bodywork
+from real2sim.reconstruct.vehicles.fitting import Clues, Fit, fit_bodywork, likely_shapes
 from real2sim.reconstruct.vehicles.outlines import outline_rays
 from real2sim.reconstruct.vehicles.skin import Skin
 from real2sim.reconstruct.vehicles.views import Look, sight
@@ -24,10 +24,10 @@ _ABOVE_ROAD = 0.22
 _MAX_FLOAT, _MAX_TILT = 0.4, 0.12
 """Metres and radians between a box and the road, past which it is the road that is wrong."""
 _VOXEL = 0.07
-_MOST_RETURNS = 900
+_MOST_RETURNS, _FEW_RETURNS = 800, 350
 _OUTLINES = 3
 _RIVAL_COST = 6.0
-"""Styles whose fit to the returns is this near the best are tried on the outlines too."""
+"""Shapes whose fit to the returns is this near the best are tried on the outlines too."""
 _LAYOUT_STEP = 0.08
 _SQUARE = 0.45
 _LAYOUT_GAIN = 0.04
@@ -56,7 +56,9 @@ def measure(
     raised = raised[raised[:, 2] > _ABOVE_ROAD]
     kept = raised[np.unique(np.floor(raised / _VOXEL) @ (1e8, 1e4, 1), return_index=True)[1]]
     clues = Clues(size, kept[:: 1 + len(kept) // _MOST_RETURNS], np.zeros((0, 2, 3)))
-    fits = sorted((fit_bodywork(clues, style) for style in styles_of(label)), key=lambda fit: fit.cost)
+    few = replace(clues, returns=clues.returns[:: 1 + len(clues.returns) // _FEW_RETURNS])
+    fits = [fit_bodywork(few, usual, rough=True) for usual in likely_shapes(styles_of(label), size)]
+    fits.sort(key=lambda fit: fit.cost)
 
     mesh = body_mesh(fits[0].body, 0.2)[0]
     expected = Mesh(transform_points(actor_from_box @ fits[0].box_from_body, mesh.vertices), mesh.triangles)
@@ -69,8 +71,8 @@ def measure(
             np.stack(np.broadcast_arrays(transform_points(box_from_actor, look.eye), directions), axis=1)
         )
     clues = replace(clues, rays=np.concatenate(rays))
-    rivals = [fit.body.style for fit in fits[:3] if fit.cost < fits[0].cost + _RIVAL_COST]
-    best = min((fit_bodywork(clues, style) for style in rivals), key=lambda fit: fit.cost)
+    rivals = [fit.usual for fit in fits[:3] if fit.cost < fits[0].cost + _RIVAL_COST]
+    best = min((fit_bodywork(clues, usual) for usual in rivals), key=lambda fit: fit.cost)
     return replace(best, box_from_body=actor_from_box @ best.box_from_body)
 
 

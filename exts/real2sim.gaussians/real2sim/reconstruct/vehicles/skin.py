@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
-from scipy.spatial.transform import Rotation
 
 from real2sim.scene.vehicles.bodywork import Bodywork
 from real2sim.scene.vehicles.mesh import grain, left_half
@@ -79,19 +78,25 @@ class Skin(Patches):
         return values
 
     def levels(self, colours: Array) -> Array:
-        """[N] how many times a tile may double in size there, and still show `colours` [N, 3] sharply."""
-        a, b = self.links.T
+        """[N] how many times a tile may double in size there, and still show `colours` [N, 3] sharply.
+
+        Both sides must have the same colours.
+        """
+        links = self.links[: len(self.links) // 2]
+        a, b = links.T
         bends = np.linalg.norm(self.normals[a] - self.normals[b], axis=1)
         # A crease in the dark needs no sharp edge.
         sharp = (np.abs(colours[a] - colours[b]).max(axis=1) > _CONTRAST) | (
             (bends > _CREASE) & (colours[a].max(axis=1) > 0.15)
         )
         edges = KDTree((self.points[a[sharp]] + self.points[b[sharp]]) / 2, balanced_tree=False)
-        clear = edges.query(self.points, distance_upper_bound=_CLEAR[-1] * self.step, eps=0.2)[0]
+        clear = edges.query(
+            self.points[: len(self.points) // 2], distance_upper_bound=_CLEAR[-1] * self.step, eps=0.2
+        )[0]
         levels = np.searchsorted(_CLEAR, clear / self.step)
-        curved = self.links[bends > _CURVE].ravel()
+        curved = links[bends > _CURVE].ravel()
         levels[curved] = np.minimum(levels[curved], 1)
-        return levels
+        return np.tile(levels, 2)
 
 
 class Tiles:
@@ -118,15 +123,24 @@ class Tiles:
         skin = self._skin
         means, normals = self.mean(skin.points), self.mean(skin.normals)
         normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-        # This turn takes z to the normal, and leaves x level.
+        # Euler angles about z, x and z. The first two take z to the normal, and leave x level.
         tilts, headings = np.arccos(normals[:, 2].clip(-1, 1)), np.arctan2(normals[:, 0], -normals[:, 1])
         first = np.column_stack([np.cos(headings), np.sin(headings), np.zeros_like(headings)])
         offsets = skin.points - means[self._owners]
-        u, v = (np.einsum("ij,ij->i", offsets, axis[self._owners]) for axis in (first, np.cross(normals, first)))
+        u, v = (
+            np.einsum("ij,ij->i", offsets, axis[self._owners]) for axis in (first, np.cross(normals, first))
+        )
         uu, uv, vv = self.mean(np.column_stack([u * u, u * v, v * v])).T
         middle, excess = (uu + vv) / 2, np.hypot((uu - vv) / 2, uv)
         spreads = np.sqrt(np.column_stack([middle + excess, middle - excess]) + skin.step**2 / 12)
         spreads *= np.interp(spreads[:, :1] / skin.step, (0.4, 0.7), _SPREAD)
-        turns = Rotation.from_euler("ZXZ", np.column_stack([headings, tilts, np.arctan2(2 * uv, uu - vv) / 2]))
+        spins = np.arctan2(2 * uv, uu - vv) / 2
+        total, apart, level, tilted = (
+            (headings + spins) / 2,
+            (headings - spins) / 2,
+            np.cos(tilts / 2),
+            np.sin(tilts / 2),
+        )
+        turns = [level * np.cos(total), tilted * np.cos(apart), tilted * np.sin(apart), level * np.sin(total)]
         scales = np.pad(spreads, ((0, 0), (0, 1)), constant_values=THICKNESS)
-        return means, scales, turns.as_quat(scalar_first=True).astype(np.float32), normals
+        return means, scales, np.column_stack(turns), normals

@@ -1,6 +1,5 @@
-"""The ground around each vehicle as the photos show it, and the sun that its shadows there point away from."""
+"""The ground around each vehicle as the photos show it."""
 
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +8,6 @@ from real2sim.reconstruct.evidence import in_view
 from real2sim.reconstruct.vehicles.views import Look
 from real2sim.scene.model import BOX_CORNERS
 from real2sim.scene.poses import transform_points
-from real2sim.scene.shadows import MAX_SHADE, Sunlight, sky_shade, sun_cover
 from real2sim.support.arrays import Array
 
 SPACING = 0.12
@@ -17,13 +15,6 @@ _REACH = 3.5
 """Metres beyond the vehicle."""
 _MAX_PIXEL = 0.6
 """Metres of ground that a pixel may span."""
-_AZIMUTHS, _ELEVATIONS = np.arange(0, 360, 20), (22, 35, 50, 68)
-_FINER = tuple(itertools.product((-10, -5, 0, 5, 10), (-6, -3, 0, 3, 6)))
-_SAMPLES = 900
-_MIN_EXPLAINED = 0.25
-"""Shares of the ground's variance, summed over vehicles, that shadows must explain for there to be a sun."""
-_DOUBT = 15
-"""Samples in and out of its shadow at which a vehicle's own shade counts as much as the scene's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,59 +69,3 @@ def _behind_box(eye: Array, points: Array, size: Array) -> Array:
         crossings = (corners[:, None] - eye) / (points - eye)
     enters, leaves = crossings.min(axis=0).max(axis=1), crossings.max(axis=0).min(axis=1)
     return (enters < leaves) & (enters < 1) & (leaves > 0)
-
-
-def find_sun(grounds: list[Surroundings]) -> tuple[Sunlight, list[float]]:
-    """The scene's sun, and the shade that it gives each vehicle: none to one that stands in the shade itself."""
-    samples = [_brightness(ground) for ground in grounds]
-
-    def effects(angles: tuple[float, float]) -> Array:
-        sun = _sun_at(*angles)
-        rows = [
-            _effect(values, sun_cover(ground.hull, places, sun.seen_from(ground.world_from_actor).direction))
-            for ground, (places, values) in zip(grounds, samples, strict=True)
-        ]
-        return np.reshape(rows, (-1, 3)).T
-
-    def explained(angles: tuple[float, float]) -> float:
-        return effects(angles)[0].sum()
-
-    azimuth, elevation = max(itertools.product(_AZIMUTHS, _ELEVATIONS), key=explained)
-    best = max(((azimuth + a, elevation + e) for a, e in _FINER), key=explained)
-    shares, shades, counts = effects(best)
-    if shares.sum() < _MIN_EXPLAINED:
-        return Sunlight(), [0.0] * len(grounds)
-    usual = float(np.average(shades, weights=shares))
-    return Sunlight(_sun_at(*best).direction, usual), (
-        (counts * shades + _DOUBT * usual) / (counts + _DOUBT)
-    ).tolist()
-
-
-def _sun_at(azimuth: float, elevation: float) -> Sunlight:
-    around, up = np.radians([azimuth, elevation])
-    return Sunlight(
-        (float(np.cos(around) * np.cos(up)), float(np.sin(around) * np.cos(up)), float(np.sin(up)))
-    )
-
-
-def _brightness(ground: Surroundings) -> tuple[Array, Array]:
-    """Some seen places [N, 2], and the logarithm of how bright each would be under an open sky."""
-    places, values = ground.places.reshape(-1, 2), ground.colours.mean(axis=-1).ravel()
-    rows = np.flatnonzero(np.isfinite(values))
-    rows = rows[:: 1 + len(rows) // _SAMPLES]
-    if not len(rows):
-        return places[rows], values[rows]
-    values = np.log(values[rows].clip(min=0.02) / (1 - sky_shade(ground.hull, places[rows])))
-    # Paint on the road is no evidence of sun.
-    return places[rows], np.minimum(values, np.median(values) + 0.25)
-
-
-def _effect(values: Array, cover: Array) -> tuple[float, float, float]:
-    """The share of the variance of `values` that a shadow explains, its shade, and the samples that say so."""
-    count = min(cover.sum(), (1 - cover).sum())
-    if count < 3:
-        return 0.0, 0.0, 0.0
-    cover, values = cover - cover.mean(), values - values.mean()
-    drop = max(0.0, -(cover @ values) / (cover @ cover + 1e-9))
-    share = drop**2 * (cover @ cover) / (values @ values + 1e-3 * len(values))
-    return share * count / (count + _DOUBT), min(1 - np.exp(-drop), MAX_SHADE), count

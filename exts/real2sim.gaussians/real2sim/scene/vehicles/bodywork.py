@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, fields, replace
 from enum import StrEnum
 
+import numpy as np
+
 
 class Style(StrEnum):
     HATCHBACK = "hatchback"
@@ -63,10 +65,16 @@ class Bodywork:
     """The share of the cabin's length, from its front, that has side windows."""
     doors: float
     """From the windscreen's foot to the pillar behind the front doors."""
+    luggage: float = 0.0
+    """The height of a box on the roof."""
+    luggage_width: float = 0.0
+    luggage_ahead: float = 0.0
+    """From the front to that box."""
+    luggage_behind: float = 0.0
 
     @property
     def height(self) -> float:
-        return max(self.roof, self.deck)
+        return max(self.roof + self.luggage, self.deck)
 
     @property
     def size(self) -> tuple[float, float, float]:
@@ -87,20 +95,40 @@ class Bodywork:
         """The x of the rear screen's foot."""
         return self.boot - self.length / 2
 
+    def laden(self) -> "Bodywork":
+        """With a box along its roof."""
+        ahead, behind = self.bonnet + self.screen + 0.25, self.boot + self.back + 0.05
+        return replace(
+            self, luggage=0.36, luggage_width=0.55 * self.width, luggage_ahead=ahead, luggage_behind=behind
+        )
+
     def resized(self, length: float, width: float, height: float) -> "Bodywork":
         """The same proportions at another size. Wheels grow more slowly than the rest."""
         along, across, up = length / self.length, width / self.width, height / self.height
         factors = {
             **dict.fromkeys(_ALONG, along),
-            **dict.fromkeys(("width", "lean"), across),
-            **dict.fromkeys(("roof", "deck", "belt", "nose", "sill"), up),
-            **dict.fromkeys(("wheel_radius", "clearance"), min((along * up) ** 0.25, 1.3 * min(along, up))),
+            **dict.fromkeys(("width", "lean", "luggage_width"), across),
+            **dict.fromkeys(("roof", "deck", "belt", "nose", "sill", "luggage"), up),
+            **dict.fromkeys(
+                ("wheel_radius", "clearance"), np.minimum((along * up) ** 0.25, 1.3 * np.minimum(along, up))
+            ),
         }
         return replace(self, **{name: getattr(self, name) * factor for name, factor in factors.items()})  # type: ignore[arg-type]
 
 
 MEASURES = tuple(field.name for field in fields(Bodywork))[1:]
-_ALONG = ("length", "bonnet", "screen", "boot", "back", "front_overhang", "rear_overhang", "doors")
+_ALONG = (
+    "length",
+    "bonnet",
+    "screen",
+    "boot",
+    "back",
+    "front_overhang",
+    "rear_overhang",
+    "doors",
+    "luggage_ahead",
+    "luggage_behind",
+)
 
 # fmt: off
 _USUAL = {

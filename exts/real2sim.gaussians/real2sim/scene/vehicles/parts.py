@@ -23,6 +23,8 @@ class Part(IntEnum):
     TRIM = 8
     """Grilles, window frames, handles and the gaps between panels."""
     PLATES = 9
+    LOAD = 10
+    """A truck's box, or luggage on a roof."""
 
 
 def part_shares(body: Bodywork, points: Array, blur: float) -> Array:
@@ -45,6 +47,8 @@ def _regions(at: Faces) -> Iterator[tuple[Part, Array]]:
     yield Part.BUMPERS, _all(at.z - body.clearance - 0.33, -between_axles)
     yield from _doors(at)
     yield from _windows(at)
+    if body.luggage or body.style is Style.TRUCK:
+        yield Part.LOAD, at.load - 0.012
     yield from _front(at)
     yield from _rear(at)
     yield Part.UNDERSIDE, np.minimum(-at.floor - 0.045, at.arches - 0.012)

@@ -109,8 +109,12 @@ class Faces:
 
     @cached_property
     def load(self) -> Array:
-        """The box of a truck."""
+        """The box of a truck, or the luggage on another's roof."""
         body = self.body
+        if body.style is not Style.TRUCK:
+            ends = np.maximum(self.x + body.luggage_ahead, body.luggage_behind - self.x) - body.length / 2
+            upright = np.maximum(self.z - body.roof - body.luggage, body.roof - 0.15 - self.z)
+            return _blend(_blend(ends, self.y - body.luggage_width / 2, 0.12), upright, 0.1)
         ends = np.maximum(self.x - body.cabin_end + 0.04, -self.x - body.length / 2)
         upright = np.maximum(self.z - body.deck, 2 * body.wheel_radius + ARCH_GAP - self.z)
         return _blend(_blend(ends, self.y - body.width / 2, 0.07), upright, 0.07)
@@ -137,7 +141,7 @@ class Faces:
             # Behind the cabin only the chassis goes on, under the load.
             chassis = np.minimum(body.cabin_end - self.x, self._side + 0.25)
             return np.minimum(np.minimum(np.maximum(lower, chassis), cabin), self.load)
-        hull = np.minimum(lower, cabin)
+        hull = np.minimum(lower, np.minimum(cabin, self.load) if np.any(body.luggage) else cabin)
         return _blend(hull, -self.bed, 0.04) if body.style is Style.PICKUP else hull
 
     @cached_property
