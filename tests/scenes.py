@@ -1,19 +1,26 @@
 """A small scene built in code: a road, a parked car, a moving van and a short-lived pedestrian."""
 
+from dataclasses import replace
+
 import numpy as np
+from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from real2sim.scene.cameras import Exposure, Pinhole
 from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
-from real2sim.scene.model import Actor, Mesh, RigCamera, RigLidar, Scene
+from real2sim.scene.model import Actor, Mesh, RigCamera, RigLidar, Scene, Vehicle
 from real2sim.scene.poses import Trajectory, rigid
+from real2sim.scene.shadows import Sunlight, cast_shadow
 from real2sim.scene.snapshot import Sky
+from real2sim.scene.vehicles.bodywork import USUAL, Style
+from real2sim.scene.vehicles.parts import Part
 
 FRAME_TIMES = np.arange(11) * 0.103
 FRAME_NUMBERS = tuple(range(20, 31))
 LENS = Pinhole(161, 91, 120.0, 118.0, 83.25, 41.5)
 EGO_FROM_CAMERA = rigid(Rotation.from_matrix([[0, 0, 1], [-1, 0, 0], [0, -1, 0]]), (0.0, 0.0, 1.6))
 VAN_SPEED = 5.0
+SUN = Sunlight((0.0, -(0.5**0.5), 0.5**0.5), 0.4)
 
 
 def blobs(means, colour, scale=0.1, opacity=0.95):
@@ -96,3 +103,17 @@ def small_scene(actors=None):
         frame_numbers=FRAME_NUMBERS,
         held_out_frames=(23, 27),
     )
+
+
+def scene_with_a_vehicle():
+    """Red van_0 alone, in the sun. Its green changed as it drove, and it is observed only at the back."""
+    scene = small_scene()
+    van, body = scene.actors[0], USUAL[Style.VAN].resized(*scene.actors[0].size)
+    waves = np.zeros((len(van.gaussians), 2, 3), np.float32)
+    waves[:, :, 1] = 0.8
+    sources = np.digitize(van.gaussians.means[:, 0], (-0.7, 0.7)).astype(np.uint8) + 1
+    gaussians = replace(van.gaussians, colour_waves=waves, provenance=sources)
+    hull = ConvexHull(gaussians.means)
+    mesh, shadow = Mesh(gaussians.means, hull.simplices), cast_shadow(gaussians.means, Sunlight())
+    vehicle = Vehicle(body, mesh, {Part.PAINT: np.arange(len(hull.simplices))}, SUN.shade, {0.0: shadow})
+    return replace(scene, actors=(replace(van, gaussians=gaussians, vehicle=vehicle),), sun=SUN)

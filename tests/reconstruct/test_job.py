@@ -14,7 +14,7 @@ from real2sim.scene.poses import Trajectory, rigid
 from real2sim.synthetic.street import Street
 from tools.benchmarks.standard_only import without_our_attributes
 
-QUICK = {"steps": 60, "frames": slice(0, 5), "cameras": ["front"], "device": "cpu"}
+QUICK = {"steps": 60, "frames": slice(0, 5), "cameras": ["front"], "device": "cpu", "bodywork": False}
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,10 @@ def variant(street_log, folder, **changes):
 
 
 def means(path):
-    return [part.gaussians.means.tobytes() for part in SceneStage.open(path).snapshot(0.0).parts]
+    return [
+        part.gaussians.means.tobytes() + part.gaussians.harmonics.tobytes()
+        for part in SceneStage.open(path).snapshot(0.0).parts
+    ]
 
 
 def interrupt_at(moment, number=signal.SIGINT):
@@ -88,7 +91,11 @@ def test_training_moves_an_actor_toward_where_the_images_show_it(street_log, tmp
         *log.tracks[1:],
     )
     reconstruct_scene(
-        variant(street_log, tmp_path, tracks=tracks), tmp_path / "s.usdz", steps=900, cameras=["front"]
+        variant(street_log, tmp_path, tracks=tracks),
+        tmp_path / "s.usdz",
+        steps=900,
+        cameras=["front"],
+        bodywork=False,
     )
     actor = SceneStage.open(tmp_path / "s.usdz").actor("car_0")
     sideways = [
@@ -98,18 +105,21 @@ def test_training_moves_an_actor_toward_where_the_images_show_it(street_log, tmp
 
 
 def test_an_interrupted_run_resumes_to_the_same_scene(street_log, tmp_path):
+    street_log = variant(street_log, tmp_path, tracks=read_log(street_log).tracks[::11])
+    options = QUICK | {"bodywork": True}
     whole, resumed = tmp_path / "whole.usdz", tmp_path / "resumed.usdz"
-    reconstruct_scene(street_log, whole, **QUICK)
+    reconstruct_scene(street_log, whole, **options)
     with pytest.raises(KeyboardInterrupt):
-        reconstruct_scene(street_log, resumed, **QUICK, progress=interrupt_at(0.4))
+        reconstruct_scene(street_log, resumed, **options, progress=interrupt_at(0.4))
     assert not resumed.exists()
     with pytest.raises(InputError, match="other options"):
-        reconstruct_scene(street_log, resumed, **QUICK, resume=True, holdout=2)
+        reconstruct_scene(street_log, resumed, **options, resume=True, holdout=2)
     fractions = []
     reconstruct_scene(
-        street_log, resumed, **QUICK, resume=True, progress=lambda *said: fractions.append(said)
+        street_log, resumed, **options, resume=True, progress=lambda *said: fractions.append(said)
     )
     assert min(fraction for phase, fraction in fractions if phase == "Training") > 0.4
+    assert SceneStage.open(resumed).actor("van_11").body.GetChild("Shadow")
     assert means(resumed) == means(whole)
     assert not checkpoint_path(resumed).exists()
 
@@ -156,9 +166,9 @@ def test_options_shape_the_scene(street_log, tmp_path, options):
 
 
 def test_a_log_without_lidar_reconstructs(street_log, tmp_path):
-    log = variant(street_log, tmp_path, lidars=())
-    result = reconstruct_scene(log, tmp_path / "s.usdz", **QUICK | {"steps": 300})
-    assert "car_0" in result.actors
+    log = variant(street_log, tmp_path, lidars=(), tracks=read_log(street_log).tracks[:4])
+    result = reconstruct_scene(log, tmp_path / "s.usdz", **QUICK | {"steps": 300, "bodywork": True})
+    assert SceneStage.open(result.scene).actor("car_0").size == pytest.approx((4.6, 1.82, 1.45), rel=0.08)
     scores = evaluate_scene(result.scene, log)
     assert list(scores.cameras) == ["front"]
     assert scores.psnr > 24

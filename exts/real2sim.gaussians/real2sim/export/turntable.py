@@ -43,7 +43,7 @@ def draw_turntable(
     device: Device | str = Device.AUTO,
     progress: Progress = silent,
 ) -> Path:
-    """Write the PNG or JPEG `output`, which shows `actors`, or all of them, in their shape at the scene's end.
+    """Write the PNG or JPEG `output`: `actors`, or all of them, in their shape at the scene's end.
 
     Each is seen from twelve sides and from above, and twice tinted by provenance.
     """
@@ -66,10 +66,10 @@ def draw_turntable(
 
 def orbit_view(size: Array, heading: float, elevation: float, pixels: tuple[int, int] = _TILE) -> View:
     """A view, in an actor's frame, that holds its box of `size` [3] from any such angles, in degrees."""
-    (width, height), distance = pixels, max(2.0 * float(np.linalg.norm(size)), 1.0)
+    (width, height), distance = pixels, max(2.5 * float(np.linalg.norm(size)), 1.0)
     across, rise = np.hypot(*size[:2]), np.radians(elevation)
     upright = size[2] * np.cos(rise) + (size[1] if elevation == 90 else across) * np.sin(rise)
-    focal = 0.84 * distance * min(width / max(across, 1e-3), height / max(upright, 1e-3))
+    focal = 0.8 * distance * min(width / max(across, 1e-3), height / max(upright, 1e-3))
     turn = Rotation.from_euler("ZY", (-heading, elevation), degrees=True)
     pose = rigid(turn * _FORWARD_FROM_CAMERA, np.add(turn.apply((-distance, 0, 0)), (0, 0, size[2] / 2)))
     return View(Pinhole(width, height, focal, focal, width / 2, height / 2), pose)

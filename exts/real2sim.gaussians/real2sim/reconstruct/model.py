@@ -11,7 +11,7 @@ from real2sim.reconstruct.parts import Part, Rules
 from real2sim.reconstruct.recording import Recording
 from real2sim.reconstruct.seeds import BOX_MARGIN, Seeds
 from real2sim.reconstruct.vehicles.coat import Coat
-from real2sim.render.table import Layout
+from real2sim.render.table import MAX_WAVES, Layout
 from real2sim.scene.gaussians import Gaussians
 from real2sim.scene.model import Mesh
 from real2sim.scene.shadows import Sunlight
@@ -29,8 +29,9 @@ _PIXELS_PER_GAUSSIAN = 19
 _MIN_GROWTH, _MAX_GROWTH = 1.5, 10.0
 """Bounds on that budget, as multiples of the seeds."""
 _ACTOR_MAX_SCALE = 0.3
-_WAVES, _PARKED_WAVES = 12, 2
-_FRAMES_PER_WAVE = 4
+_WAVES, _PARKED_WAVES = MAX_WAVES - 1, 3
+"""Finishing adds a constant one."""
+_FRAMES_PER_WAVE = 3
 _FRAMES_PER_SHADOW, _MOST_SHADOWS = 3, 24
 
 
@@ -76,7 +77,7 @@ class Model:
 
 
 def fixed_rules(of_actor: Rules) -> Rules:
-    return Rules(of_actor.layout, calm=True, learning="colour")
+    return Rules(of_actor.layout, learning="colour")
 
 
 def shadow_times(recording: Recording, motion: Motion, actor: int) -> Array:
@@ -92,7 +93,7 @@ def rules_of(recording: Recording, motion: Motion, degree: int) -> list[Rules]:
         length, width, height = boxes.track.size
         x, y = length / 2 + BOX_MARGIN, width / 2 + BOX_MARGIN
         most_waves = _PARKED_WAVES if motion.is_parked(actor) else _WAVES
-        layout = Layout(degree, min(most_waves, len(boxes.frames) // _FRAMES_PER_WAVE))
+        layout = Layout(degree, min(most_waves, (len(boxes.frames) - 1) // _FRAMES_PER_WAVE))
         rules.append(Rules(layout, _ACTOR_MAX_SCALE, (-x, -y, -0.1), (x, y, height + BOX_MARGIN), calm=True))
     return rules
 

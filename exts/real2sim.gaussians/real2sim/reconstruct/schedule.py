@@ -33,7 +33,7 @@ def rates_at(progress: float) -> Rates:
         opacity_logit=0.05 * shape,
         colour=0.02 * colour,
         harmonics=0.005 * colour,
-        waves=0.01 * colour,
+        waves=0.02 * colour,
         sky=0.01 * colour,
     )
 

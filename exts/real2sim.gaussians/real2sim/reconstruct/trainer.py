@@ -74,6 +74,8 @@ class Trainer:
         on_camera = -carry_wrenches(camera_from_local[:STATIC_PARTS], by_part[:STATIC_PARTS]).sum(axis=0)
         on_actors = by_part[STATIC_PARTS : len(parts)]
         on_actors[rows] += by_part[len(parts) :: 3]
+        # A parked vehicle stands where it was fitted. Tiles that learn their colours would let it wander.
+        on_actors[[row for row in rows if motion.is_parked(actors[row])]] = 0
         pace = schedule.pose_pace_at(progress)
         motion.refine(index, world_from_actors, on_camera, on_actors, pace)
         motion.refine_exposure(index, feedback.exposure, pace)

@@ -38,7 +38,7 @@ class Recolouring:
         return replace(snapshot, parts=tuple(parts))
 
     def coded(self, snapshot: Snapshot) -> Snapshot:
-        """For programs: a picture's red, green and blue are the weights of the three, with no sky or shadow."""
+        """For programs: red, green and blue become the weights of the three, with no sky or shadow."""
         parts = snapshot.without_shadows().parts
         for cloud in (part.gaussians for part in parts if part.gaussians not in self._coded):
             harmonics = harmonics_from_colours(np.eye(3)[cloud.sources() - 1])
@@ -47,5 +47,5 @@ class Recolouring:
 
 
 def decoded(coded: Array) -> Array:
-    """[H, W] uint8 values of `Provenance` from a picture of `Recolouring.coded`, and 0 where it is mostly sky."""
+    """[H, W] uint8 values of `Provenance` from a picture of `Recolouring.coded`, and 0 for the sky."""
     return np.where(coded.sum(axis=-1) > 127, coded.argmax(axis=-1) + 1, 0).astype(np.uint8)

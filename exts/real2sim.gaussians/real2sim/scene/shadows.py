@@ -38,7 +38,7 @@ class Sunlight:
 
 
 def sky_shade(hull: Array, places: Array) -> Array:
-    """[N] what the ground at `places` [N, 2] loses of its display value to a body with points `hull` [V, 3]."""
+    """[N] the share of its display value that the ground at `places` [N, 2] loses to `hull` [V, 3]."""
     gap = max(0.0, float(hull[:, 2].min()))
     outside = _outside(hull[:, :2], places)
     hidden = np.where(

@@ -1,4 +1,4 @@
-"""Where an actor was recorded, and from where. What was learned of that moment's light holds only near there."""
+"""Where an actor was recorded, and from where. What was learned of that light holds only near there."""
 
 import numpy as np
 from pxr import Usd, Vt

@@ -1,4 +1,4 @@
-"""The tiles that cover a whole vehicle, with what the photos show of each and how far that can be believed."""
+"""The tiles that cover a whole vehicle, what the photos show of each, and how far that is believed."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ _STUDY_STEP = 0.06
 _STEPS, _STEP_PIXELS = (0.024, 0.032), 0.65
 """Metres across the finest tiles: of a vehicle that came near, and of one whose every pixel is much wider."""
 _SHARP_PIXELS, _RECORDED_PIXELS = 1.5, 3.0
-"""The most pixels across a tile that was seen well, or mirrors one that was; and across one that was glimpsed."""
+"""Pixels across a tile that was seen well, or mirrors one that was; and across one that was glimpsed."""
 _RIM = -0.12
 """The cosine to which faces that are turned away still shape the outline."""
 _MOST_LOOKS = 30

@@ -1,4 +1,4 @@
-"""All of a scene's vehicles, at the two moments when they are worked on: part-way through training, and after."""
+"""All of a scene's vehicles, which are fitted part-way through training and completed after it."""
 
 from dataclasses import dataclass, replace
 
@@ -22,10 +22,10 @@ from real2sim.reconstruct.model import (
 from real2sim.reconstruct.parts import HOME, Part
 from real2sim.reconstruct.recording import Recording
 from real2sim.reconstruct.vehicles.clearing import ghosts, paved_over, paving
+from real2sim.reconstruct.vehicles.coat import Coat
 from real2sim.reconstruct.vehicles.completion import complete
 from real2sim.reconstruct.vehicles.dressing import dress, fittings_of
 from real2sim.reconstruct.vehicles.measuring import lay_out, measure, returns_on, standing
-from real2sim.reconstruct.vehicles.coat import Coat
 from real2sim.reconstruct.vehicles.sun import find_sun
 from real2sim.reconstruct.vehicles.surroundings import Surroundings, survey
 from real2sim.reconstruct.vehicles.tether import tether

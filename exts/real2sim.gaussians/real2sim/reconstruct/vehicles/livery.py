@@ -16,17 +16,17 @@ _USUAL = {
     Part.PAINT: ((0.5, 0.5, 0.52), 1e-5),
     Part.GLASS: ((0.15, 0.18, 0.21), 0.2),
     Part.TYRES: ((0.1, 0.1, 0.11), 0.1),
-    Part.RIMS: ((0.62, 0.63, 0.65), 0.3),
-    Part.HEADLAMPS: ((0.78, 0.8, 0.82), np.inf),
-    Part.TAIL_LAMPS: ((0.6, 0.07, 0.06), np.inf),
+    Part.RIMS: ((0.54, 0.55, 0.57), 0.3),
+    Part.HEADLAMPS: ((0.6, 0.63, 0.67), np.inf),
+    Part.TAIL_LAMPS: ((0.48, 0.07, 0.06), np.inf),
     Part.UNDERSIDE: ((0.05, 0.05, 0.055), np.inf),
-    Part.TRIM: ((0.08, 0.08, 0.09), np.inf),
-    Part.PLATES: ((0.8, 0.8, 0.78), np.inf),
+    Part.TRIM: ((0.1, 0.1, 0.11), np.inf),
+    Part.PLATES: ((0.66, 0.66, 0.64), np.inf),
 }
 _GLOSS = np.float32(
     [{Part.PAINT: 1.0, Part.BUMPERS: 0.5, Part.LOAD: 0.5, Part.GLASS: 2.0}.get(part, 0) for part in Part]
 )
-_SHEEN = 0.05
+_SHEEN = 0.03
 _PALEST_PAINT, _PALEST_GLASS = 0.92, 0.22
 _GLASS_TINT = np.array([0.86, 1.0, 1.14])
 _SKY = np.float32([0.016, 0.02, 0.027])
@@ -94,7 +94,7 @@ class Livery:
 
 
 def sheen(colours: Array, normals: Array, parts: Array, degree: int) -> Array:
-    """Harmonics that show `colours` [N, 3] squarely, and a little more of the sky at a slant where it is glossy."""
+    """Harmonics that show `colours` [N, 3] squarely, and more of the sky at a slant on glossy parts."""
     if not degree:
         return harmonics_from_colours(colours)
     gain = _SHEEN * (parts @ _GLOSS)[:, None] * (1 - colours).clip(min=0) * (0.85, 0.92, 1.0)

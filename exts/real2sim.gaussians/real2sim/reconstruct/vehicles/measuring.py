@@ -14,7 +14,7 @@ from real2sim.reconstruct.vehicles.views import Look, sight
 from real2sim.scene.model import Mesh
 from real2sim.scene.poses import rigid, transform_points
 from real2sim.scene.road import RoadPlanes, ground_under
-from real2sim.scene.vehicles.bodywork import styles_of, Bodywork, Style
+from real2sim.scene.vehicles.bodywork import Bodywork, Style, styles_of
 from real2sim.scene.vehicles.mesh import body_mesh
 from real2sim.scene.vehicles.parts import Part, part_shares
 from real2sim.support.arrays import Array
@@ -30,7 +30,7 @@ _RIVAL_COST = 6.0
 """Shapes whose fit to the returns is this near the best are tried on the outlines too."""
 _LAYOUT_STEP = 0.08
 _SQUARE = 0.45
-_LAYOUT_GAIN = 0.04
+_LAYOUT_GAIN, _GLAZING_GAIN = 0.04, 0.12
 """The share of the colours' variance that a change must explain, or the usual layout stands."""
 
 
@@ -50,7 +50,7 @@ def returns_on(recording: Recording, motion: Motion, actor: int) -> Array:
 def measure(
     label: str, size: tuple[float, float, float], returns: Array, looks: list[Look], actor_from_box: Array
 ) -> Fit:
-    """The best of the label's styles. Its pose is in the actor's frame, as `returns` and `looks`, best first, are."""
+    """The best of the label's styles, in the actor's frame, as are `returns` and `looks` (best first)."""
     box_from_actor = np.linalg.inv(actor_from_box)
     raised = transform_points(box_from_actor, returns)
     raised = raised[raised[:, 2] > _ABOVE_ROAD]
@@ -124,6 +124,6 @@ def lay_out(body: Bodywork, looks: list[Look]) -> Bodywork:
         if np.count_nonzero(shown) >= 30:
             trials = [body, *(replace(body, **{name: float(value)}) for value in values)]  # type: ignore[arg-type]
             costs = np.array([unexplained(trial, shown) for trial in trials])
-            costs[0] *= 1 - _LAYOUT_GAIN
+            costs[0] *= 1 - (_GLAZING_GAIN if name == "glazing" else _LAYOUT_GAIN)
             body = trials[costs.argmin()]
     return body

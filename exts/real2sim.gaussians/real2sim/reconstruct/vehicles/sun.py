@@ -27,8 +27,8 @@ _PANEL_DOUBT, _GROUND_DOUBT = 4, 40
 """How many of each count half."""
 _MIN_EXPLAINED = 0.3
 """Shares of variance, summed over vehicles, that a sun must explain."""
-_CLEARLY = 0.04
-"""The share that tells whether one vehicle stands in the sun or in the shade."""
+_CLEARLY = 0.5
+"""The share that alone tells whether one vehicle stands in the sun or in the shade."""
 
 
 def find_sun(coats: list[Coat], grounds: list[Surroundings]) -> tuple[Sunlight, list[float]]:
@@ -48,7 +48,11 @@ def find_sun(coats: list[Coat], grounds: list[Surroundings]) -> tuple[Sunlight, 
         return Sunlight(), [0.0] * len(coats)
     shares = explained(best)
     column = shares.clip(min=0).sum(axis=0).argmax()
-    sunlit = np.clip(0.7 + shares[:, column] / _CLEARLY / 2, 0, 1)
+    # Road that is darker than around the other vehicles lies in the shade of something larger.
+    levels = np.array([witness.road_level for witness in witnesses])
+    brightest = np.quantile(levels[np.isfinite(levels)], 0.8) if np.isfinite(levels).any() else np.nan
+    shaded = np.nan_to_num((levels - brightest) / np.log1p(-_SHADES[column]), nan=0.3).clip(0, 1.5)
+    sunlit = np.clip(1 - shaded + shares[:, column] / _CLEARLY, 0, 1)
     return Sunlight(_direction(*best), _SHADES[column]), (_SHADES[column] * sunlit).tolist()
 
 
@@ -77,6 +81,7 @@ class _Witness:
         rows = rows[:: 1 + len(rows) // _SAMPLES]
         self._places = places[rows]
         self._road = np.log(values[rows].clip(min=0.02) / (1 - sky_shade(ground.hull, self._places)))
+        self.road_level = np.median(self._road) if len(rows) >= _GROUND_DOUBT else np.nan
 
     def explained(self, direction: tuple[float, float, float]) -> Array:
         """For each of `_SHADES`: the shares of the two variances that such a sun explains, or adds."""

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from real2sim.reconstruct.evidence import in_view
-from real2sim.reconstruct.vehicles.views import Look
-from real2sim.scene.model import BOX_CORNERS
-from real2sim.scene.poses import transform_points
+from real2sim.reconstruct.vehicles.views import Look, behind_box
 from real2sim.support.arrays import Array
 
-SPACING = 0.12
+SPACING = 0.25, 0.06
+"""Metres along and across. Lines and kerbs mostly run along."""
 _REACH = 3.5
 """Metres beyond the vehicle."""
 _MAX_PIXEL = 0.6
@@ -34,10 +33,13 @@ class Surroundings:
 def survey(hull: Array, world_from_actor: Array, looks: list[Look]) -> Surroundings:
     low, high = hull.min(axis=0), hull.max(axis=0)
     places = np.stack(
-        np.meshgrid(*(np.arange(low[k] - _REACH, high[k] + _REACH, SPACING) for k in (0, 1)), indexing="ij"),
+        np.meshgrid(
+            *(np.arange(low[k] - _REACH, high[k] + _REACH, SPACING[k]) for k in (0, 1)), indexing="ij"
+        ),
         -1,
     )
     points = np.pad(places.reshape(-1, 2), ((0, 0), (0, 1))).astype(np.float32)
+    size = high - low + 0.1
     sums = np.zeros((len(points), 4))
     for look in looks:
         rows = np.flatnonzero(in_view(look.in_camera(points), look.photo.lens))
@@ -47,25 +49,9 @@ def survey(hull: Array, world_from_actor: Array, looks: list[Look]) -> Surroundi
             < _MAX_PIXEL * look.photo.lens.fx * look.eye[2]
         )
         rows = rows[steep]
-        for box_from_actor, size in look.boxes:
-            rows = rows[
-                ~_behind_box(
-                    *transform_points(box_from_actor, look.eye[None]),
-                    transform_points(box_from_actor, points[rows]),
-                    size,
-                )
-            ]
+        rows = rows[~look.boxed_in(points[rows]) & ~behind_box(look.eye, points[rows], size)]
         rows = rows[~look.obstructed(points[rows], np.zeros(3))]
         in_camera = look.in_camera(points[rows])
         sums[rows] += np.column_stack([look.colours(in_camera), np.ones(len(rows))]) / in_camera[:, 2:] ** 4
     colours = sums[:, :3] / np.where(sums[:, 3:] > 0, sums[:, 3:], np.nan)
     return Surroundings(hull, world_from_actor, places, colours.reshape(*places.shape[:2], 3))
-
-
-def _behind_box(eye: Array, points: Array, size: Array) -> Array:
-    """[N] whether an actor's box, with a margin, hides `points` [N, 3] from `eye` [3], all in its frame."""
-    corners = BOX_CORNERS[[0, -1]] * size + [[-0.1], [0.1]]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        crossings = (corners[:, None] - eye) / (points - eye)
-    enters, leaves = crossings.min(axis=0).max(axis=1), crossings.max(axis=0).min(axis=1)
-    return (enters < leaves) & (enters < 1) & (leaves > 0)

@@ -1,4 +1,4 @@
-"""Keeps a vehicle's Gaussians flat, and near where they began: the nearer, the less the photos show of them."""
+"""Keeps a vehicle's Gaussians flat and near where they began: the nearer, the less they were seen."""
 
 import math
 

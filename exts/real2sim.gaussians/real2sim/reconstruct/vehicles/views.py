@@ -9,6 +9,7 @@ import numpy as np
 from real2sim.reconstruct.evidence import Evidence, cells_of, in_view
 from real2sim.reconstruct.motion import Motion
 from real2sim.reconstruct.recording import Photo, Recording
+from real2sim.scene.model import BOX_CORNERS
 from real2sim.scene.poses import transform_points
 from real2sim.scene.vehicles.bodywork import Bodywork
 from real2sim.scene.vehicles.surface import Faces
@@ -22,6 +23,10 @@ _GRAZING, _FACING = 0.3, 0.55
 """The cosines between which a view goes from saying nothing of how a surface looks from elsewhere, to all."""
 _SHARP, _BLURRED = 0.028, 0.06
 """The same for the metres of surface that one pixel spans."""
+_COARSEST_LENS = 500
+"""Pixels of focal length. Through a coarser lens the whole scene is blurred, and as much less is asked."""
+_MAYBE = 0.01
+"""What a view is worth through another actor's box, which is not all solid."""
 _CELL = 0.06
 _SELF_STEPS = np.float32([0.15, 0.35, 0.7, 1.4])
 """Metres toward the camera at which a point is tested for being behind its own vehicle."""
@@ -36,7 +41,7 @@ class Look:
     exposure: Array
     camera_from_actor: Array
     boxes: list[tuple[Array, Array]]
-    """`box_from_actor` and the size of each actor in view that is not far behind it, this one included."""
+    """`box_from_actor` and the size of each other actor in view that is not far behind it."""
 
     @cached_property
     def eye(self) -> Array:
@@ -67,10 +72,33 @@ class Look:
         beside = (np.abs(met[:, :2]) > size[:2] / 2 + _OWN_MARGIN).any(axis=1)
         return beside & (met[:, 2] > 0.2) & (share[:, 0] < 1)
 
+    def boxed_in(self, points: Array) -> Array:
+        """[N] whether another actor's box stands before them. A dark vehicle may return no LiDAR ray."""
+        hidden = np.zeros(len(points), bool)
+        if len(points):
+            ends = np.stack([points.min(axis=0), points.max(axis=0)])
+            bearing, reach = ends.mean(axis=0) - self.eye, np.linalg.norm(ends[1] - ends[0]) / 2
+            for box_from_actor, size in self.boxes:
+                eye, ahead = transform_points(box_from_actor, self.eye), box_from_actor[:3, :3] @ bearing
+                if np.linalg.norm(np.cross(eye, ahead)) < (reach + np.linalg.norm(size)) * np.linalg.norm(
+                    ahead
+                ):
+                    hidden |= behind_box(eye, transform_points(box_from_actor, points), size)
+        return hidden
+
     @cached_property
     def _nearest(self) -> Array:
         depth = self.evidence.depth
         return cv2.erode(np.where(depth > 0, depth, np.float32(np.inf)), np.ones((3, 2), np.uint8))
+
+
+def behind_box(eye: Array, points: Array, size: Array) -> Array:
+    """[N] whether an actor's box hides `points` [N, 3] from `eye` [3], all in its frame."""
+    corners = BOX_CORNERS[[0, -1]] * size - (0, 0, 0.02)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        low, high = (corners - eye)[..., None] / (points - eye).T
+    enters, leaves = np.minimum(low, high).max(axis=0), np.maximum(low, high).min(axis=0)
+    return (enters < leaves) & (enters < 1) & (leaves > 0)
 
 
 def looks_at(
@@ -88,7 +116,9 @@ def looks_at(
         exposure, inverses = motion.exposure(index).astype(np.float32), np.linalg.inv(poses)
         for actor, pose in zip(present.tolist(), poses, strict=True):
             if actor in looks:
-                near = poses[:, 2, 3] < pose[2, 3] + sizes[actor, 0] + sizes[present, 0]
+                near = (poses[:, 2, 3] < pose[2, 3] + sizes[actor, 0] + sizes[present, 0]) & (
+                    present != actor
+                )
                 boxes = list(zip(inverses[near] @ pose, sizes[present[near]], strict=True))
                 looks[actor].append(Look(photo, evidence[index], exposure, pose, boxes))
     return looks
@@ -102,7 +132,7 @@ def varied(looks: list[Look], size: Array, count: int) -> list[Look]:
     worth = np.zeros(len(looks))
     for index, look in enumerate(looks):
         shown = probes[in_view(look.in_camera(probes), look.photo.lens)]
-        clear = np.count_nonzero(~look.obstructed(shown, size)) + 0.01
+        clear = np.count_nonzero(~look.obstructed(shown, size) & ~look.boxed_in(shown)) + 0.01
         worth[index] = clear * look.photo.lens.fx / max(np.linalg.norm(look.eye), size[0])
     bearings = np.array([look.eye / np.linalg.norm(look.eye) for look in looks])
     marks = np.column_stack([bearings, [(0.05 * k.photo.time, 0.1 * k.photo.camera) for k in looks]])
@@ -153,8 +183,11 @@ def sight(body: Bodywork, points: Array, normals: Array, looks: list[Look]) -> S
 
         in_camera, facing = look.in_camera(points[rows]), facing[rows]
         across = in_camera[:, 2] / look.photo.lens.fx
-        worth = facing * facing * np.minimum(1, 0.02 / across)
-        good = ramp(facing, _GRAZING, _FACING) * ramp(across / facing, _BLURRED, _SHARP)
+        fineness = min(1.0, look.photo.lens.fx / _COARSEST_LENS)
+        worth = facing * facing * np.minimum(1, _SHARP / (fineness * across))
+        good = ramp(facing, _GRAZING, _FACING) * ramp(fineness * across / facing, _BLURRED, _SHARP)
+        boxed_in = look.boxed_in(points[rows])
+        worth, good = np.where(boxed_in, _MAYBE * worth, worth), good * ~boxed_in
         sample = np.column_stack([look.colours(in_camera), toward[rows], np.ones_like(worth)])
         sums[rows] += np.square(worth)[:, None] * sample
         weights[rows], trust[rows] = np.maximum(weights[rows], worth), np.maximum(trust[rows], good)

@@ -25,7 +25,9 @@ def left_half(body: Bodywork, step: float) -> Mesh:
     low = np.array([-body.length / 2 - _MARGIN, 0, -0.6 * step])
     high = np.array([body.length / 2, body.width / 2, body.height]) + _MARGIN
     x, y, z = (np.arange(a, b, step, dtype=np.float32) for a, b in zip(low, high, strict=True))
+    # Off zero, so that no vertex falls on the lattice, where it would be several.
     field = Faces(body, x[:, None, None], y[:, None], z).whole
+    field[np.abs(field) < 1e-4] = 1e-4
     vertices, triangles, _, _ = marching_cubes(field, 0.0, allow_degenerate=True)
     return Mesh((vertices * step + low).astype(np.float32), triangles.astype(np.int32))
 
@@ -33,7 +35,7 @@ def left_half(body: Bodywork, step: float) -> Mesh:
 def body_mesh(body: Bodywork, step: float = 0.1) -> tuple[Mesh, dict[Part, Array]]:
     """The closed surface, and the indices of the triangles of each part that has any."""
     half = left_half(body, step * grain(body))
-    count, off_centre = len(half.vertices), half.vertices[:, 1] > 0
+    count, off_centre = len(half.vertices), half.vertices[:, 1] > 1e-6
     twins = np.where(off_centre, count + np.cumsum(off_centre) - 1, np.arange(count))
     vertices = np.concatenate([half.vertices, half.vertices[off_centre] * np.float32([1, -1, 1])])
     triangles = np.concatenate([half.triangles, twins[half.triangles][:, ::-1]]).astype(np.int32)

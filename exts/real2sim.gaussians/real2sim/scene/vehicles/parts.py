@@ -80,11 +80,16 @@ def _windows(at: Faces) -> Iterator[tuple[Part, Array]]:
     above = np.where(outside_cabin, 1, at.shoulder - at.z)
     glazed_to = body.cowl - body.glazing * (body.cowl - body.cabin_end)
     tall = max(0.0, body.roof - body.belt - 0.5)
-    under_roof = at.roof + 0.085 + 0.25 * tall
-    pillars = at.windscreen + 0.11, at.rear_screen + 0.16 + 0.1 * body.back
-    sides = _rounded(above + body.sill + 0.01, under_roof, *pillars, glazed_to - at.x)
-    windscreen = _rounded(above + 0.04, under_roof - 0.02, at.cabin_side + 0.085, -at.windscreen - 0.15)
-    rear_screen = _rounded(above + 0.07, under_roof, at.cabin_side + 0.13, -at.rear_screen - 0.15)
+    eaves = 0.25 * tall
+    pillars = at.windscreen + 0.09, at.rear_screen + 0.12
+    sides = _rounded(above + body.sill, at.roof + eaves + 0.075, *pillars, glazed_to - at.x)
+    # A screen ends where the roof becomes the nearer face, however shallow it is.
+    windscreen, rear_screen = (
+        _rounded(
+            above + foot, at.roof - face + eaves + 0.025, at.cabin_side + pillar, -face - 0.15, radius=0.03
+        )
+        for face, foot, pillar in ((at.windscreen, 0.02, 0.075), (at.rear_screen, 0.04, 0.1))
+    )
     glass = reduce(np.minimum, (sides, windscreen, rear_screen))
     yield Part.TRIM, glass - 0.012
     yield Part.GLASS, glass + 0.012
@@ -110,7 +115,9 @@ def _front(at: Faces) -> Iterator[tuple[Part, Array]]:
 def _rear(at: Faces) -> Iterator[tuple[Part, Array]]:
     body = at.body
     level, behind = min(body.deck - 0.2, body.clearance + 0.7), -at.rear - 0.14
-    yield Part.TAIL_LAMPS, _rounded(behind, 0.3 * body.width - at.y, np.abs(at.z - level) - 0.075)
+    if body.style is Style.TRUCK:
+        level = 2 * body.wheel_radius + 0.25
+    yield Part.TAIL_LAMPS, _rounded(behind, 0.3 * body.width - at.y, np.abs(at.z - level) - 0.04 * body.width)
     yield Part.PLATES, _all(behind, at.y - 0.26, np.abs(at.z - level + 0.13) - 0.055)
 
 
