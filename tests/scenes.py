@@ -115,5 +115,7 @@ def scene_with_a_vehicle():
     gaussians = replace(van.gaussians, colour_waves=waves, provenance=sources)
     hull = ConvexHull(gaussians.means)
     mesh, shadow = Mesh(gaussians.means, hull.simplices), cast_shadow(gaussians.means, Sunlight())
-    vehicle = Vehicle(body, mesh, {Part.PAINT: np.arange(len(hull.simplices))}, SUN.shade, {0.0: shadow})
-    return replace(scene, actors=(replace(van, gaussians=gaussians, vehicle=vehicle),), sun=SUN)
+    vehicle = Vehicle(body, mesh, {Part.PAINT: np.arange(len(hull.simplices))}, SUN.shade)
+    return replace(
+        scene, actors=(replace(van, gaussians=gaussians, vehicle=vehicle, shadows={0.0: shadow}),), sun=SUN
+    )

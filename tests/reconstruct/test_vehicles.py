@@ -10,7 +10,7 @@ from scipy.ndimage import binary_erosion, binary_fill_holes
 from real2sim import SceneStage, open_renderer, reconstruct_scene
 from real2sim.export.turntable import orbit_view
 from real2sim.logs.plain.writer import write_log
-from real2sim.reconstruct.looks import despeckled
+from real2sim.reconstruct.looks import despeckled, is_crust
 from real2sim.reconstruct.vehicles.fitting import Clues, fit_bodywork, likely_shapes
 from real2sim.scene.gaussians import Provenance, harmonics_from_colours
 from real2sim.scene.snapshot import Placed, Snapshot
@@ -64,7 +64,7 @@ def test_the_unseen_side_is_in_its_own_paint_and_says_so(scene):
     assert (lead.provenance[lead.means[:, 0] < -2.1] == Provenance.OBSERVED).mean() > 0.3
 
 
-def test_only_vehicles_have_a_bodywork_and_a_shadow(scene):
+def test_only_vehicles_have_a_bodywork(scene):
     car, walker = scene.actor("car_0").body, scene.actor("pedestrian_3").body
     parts = {
         subset.GetPrim().GetName()
@@ -72,7 +72,6 @@ def test_only_vehicles_have_a_bodywork_and_a_shadow(scene):
     }
     assert {"Paint", "Glass", "Tyres", "Headlamps", "Bumpers", "Underside"} <= parts
     assert car.GetChild("Proxy").GetAttribute("real2sim:style").Get() == "sedan"
-    assert car.GetChild("Shadow") and not walker.GetChild("Shadow")
     assert len(walker.GetChild("Proxy").GetAttribute("points").Get()) == 8
 
 
@@ -120,3 +119,11 @@ def test_despeckling_keeps_edges_and_what_was_recorded():
     assert calm.harmonics[:, 0] + calm.colour_waves[:, 0] == pytest.approx(
         harmonics_from_colours(noisy)[:, 0], abs=1e-4
     )
+
+
+def test_the_crust_is_what_the_lidar_never_met():
+    random = np.random.default_rng(0)
+    person = random.uniform((-0.15, -0.2, 0.2), (0.15, 0.2, 1.7), (2000, 3))
+    cloud = blobs([*person[:300], (0.5, 0.4, 0.02), (0, 0.5, 1.6)], (0.5, 0.5, 0.5), 0.02)
+    assert np.flatnonzero(is_crust(cloud, person)).tolist() == [300, 301]
+    assert not is_crust(cloud, person[:12]).any()

@@ -69,13 +69,14 @@ def test_half_opaque_white_over_black_is_mid_grey(renderer):
 
 def test_colour_waves_follow_the_phase(renderer):
     grey = replace(
-        blob((0, 0, 3), WIDE, (0.5, 0.5, 0.5)), colour_waves=np.float32([[[0.2 / DC_BASIS, 0, 0]]])
+        blob((0, 0, 3), WIDE, (0.5, 0.5, 0.5)),
+        colour_waves=np.float32([[[0.1, 0, 0], [0.2, 0, 0]]]) / np.float32(DC_BASIS),
     )
     reds = [
         renderer.render(Snapshot((Placed(grey, colour_phase=p),)), AHEAD).rgb[CENTRE][0]
         for p in (0, 0.5, 1, 3)
     ]
-    assert reds == pytest.approx(255 * np.array([0.7, 0.5, 0.3, 0.3]), abs=1)
+    assert reds == pytest.approx(255 * np.array([0.8, 0.6, 0.4, 0.4]), abs=1)
 
 
 @pytest.mark.parametrize(

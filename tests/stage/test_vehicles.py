@@ -54,7 +54,7 @@ def shade_at(stage, *places):
 
 def test_a_shadow_leaves_with_its_vehicle_and_falls_where_it_stands(scene):
     home, away = (10, 0), (10, -5)
-    assert shade_at(SceneStage.open(scene), home, away) == pytest.approx((0.75, 0), abs=0.1)
+    assert shade_at(SceneStage.open(scene), home, away) == pytest.approx((0.85, 0), abs=0.1)
     assert shade_at(edited(scene, Move("van_0", Vector(y=-5))), home, away) == pytest.approx(
         (0, 0.8), abs=0.1
     )

@@ -21,7 +21,15 @@ from real2sim.stage.edit import edit_scene
 from real2sim.stage.read import SceneStage
 from real2sim.stage.write import write_scene
 from real2sim.support.errors import InputError
-from tests.scenes import FRAME_NUMBERS, FRAME_TIMES, LENS, blobs, random_gaussians, small_scene
+from tests.scenes import (
+    FRAME_NUMBERS,
+    FRAME_TIMES,
+    LENS,
+    blobs,
+    random_gaussians,
+    scene_with_a_vehicle,
+    small_scene,
+)
 
 
 def stored(scene, folder):
@@ -184,7 +192,9 @@ def test_running_out_of_room_is_an_error_and_leaves_nothing(scene_file, missing)
 
 @pytest.fixture
 def edit_file(tmp_path):
-    write_scene(tumbling_scene(2), tmp_path / "scene.usdz")
+    scene = tumbling_scene(2)
+    vehicle = replace(scene_with_a_vehicle().actors[0], track_id="fitted")
+    write_scene(replace(scene, actors=(*scene.actors, vehicle)), tmp_path / "scene.usdz")
     edits = [
         Duplicate("van_0", standing=True),
         SetVelocity("van_0", Vector(x=1)),

@@ -34,7 +34,7 @@ def turned(scene: Path, actor: str, degrees: float, time_s: float) -> tuple[Arra
         )
         view = stage.view(stage.trained_camera_names[0], time_s)
         frame = open_renderer().render(stage.snapshot(time_s), view, labels=True)
-        rows, columns = np.nonzero(frame.instance == stage.actor(actor).instance)
+        rows, columns = np.nonzero(np.asarray(frame.instance) == stage.actor(actor).instance)
     return frame.rgb, np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1])
 
 
@@ -66,9 +66,9 @@ def main(actor: str, sheet: Path, scenes: list[Path], time: float = 1.0) -> None
             f"{scene}: {passed} of {len(verdicts)}:",
             ", ".join(f"{label} {score:.2f}" for score, label in verdicts),
         )
-    Image.fromarray(np.vstack([np.hstack(crops[row : row + 4]) for row in range(0, len(HEADINGS), 4)])).save(
-        sheet
-    )
+    Image.fromarray(
+        np.vstack([np.hstack(np.array(crops[row : row + 4])) for row in range(0, len(HEADINGS), 4)])
+    ).save(sheet)
 
 
 if __name__ == "__main__":

@@ -12,9 +12,12 @@ from pxr import Usd
 
 from real2sim import evaluate_scene
 from real2sim.stage.opening import quiet_usd
+from real2sim.stage.schema import RECORDED_SHADOW_API, SHADOW_API, has_api
 
 _NEEDED_TO_SCORE = ("frameNumbers", "frameTimes", "heldOutFrames", "sensorName", "resolution", "trained")
 """They say which picture belongs to which image, and change none."""
+_DRAWN_DIFFERENTLY = (SHADOW_API, RECORDED_SHADOW_API)
+"""Without these, a recorded shadow is splats like any other, and none is cast."""
 
 
 def without_our_attributes(scene: Path, output: Path) -> Path:
@@ -23,6 +26,9 @@ def without_our_attributes(scene: Path, output: Path) -> Path:
         for ours in prim.GetAuthoredPropertiesInNamespace("real2sim"):
             if ours.GetBaseName() not in _NEEDED_TO_SCORE:
                 prim.RemoveProperty(ours.GetName())
+        for api in _DRAWN_DIFFERENTLY:
+            if has_api(prim, api):
+                prim.RemoveAppliedSchema(api)
     with quiet_usd():
         stage.GetRootLayer().Export(str(output))
     return output

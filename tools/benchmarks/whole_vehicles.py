@@ -173,7 +173,8 @@ def score_road(
     pose = car.world_from_body(TIME)
     if not np.allclose(pose, car.world_from_body(0.0)):
         return [np.nan] * len(scenes), None
-    renderer, decibels, best = open_renderer("auto"), [], (0, None)
+    renderer, decibels = open_renderer("auto"), []
+    best: tuple[int, Array | None] = 0, None
     for time_s in np.arange(0, FRAMES, 4) / FRAME_RATE:
         for view in (scenes[0].view(camera, time_s) for camera in scenes[0].camera_names):
             if transform_points(np.linalg.inv(view.world_from_camera), pose[:3, 3])[2] < 0:

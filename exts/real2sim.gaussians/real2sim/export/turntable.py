@@ -69,7 +69,7 @@ def orbit_view(size: Array, heading: float, elevation: float, pixels: tuple[int,
     (width, height), distance = pixels, max(2.5 * float(np.linalg.norm(size)), 1.0)
     across, rise = np.hypot(*size[:2]), np.radians(elevation)
     upright = size[2] * np.cos(rise) + (size[1] if elevation == 90 else across) * np.sin(rise)
-    focal = 0.8 * distance * min(width / max(across, 1e-3), height / max(upright, 1e-3))
+    focal = distance * min(0.86 * width / max(across, 1e-3), 0.72 * height / max(upright, 1e-3))
     turn = Rotation.from_euler("ZY", (-heading, elevation), degrees=True)
     pose = rigid(turn * _FORWARD_FROM_CAMERA, np.add(turn.apply((-distance, 0, 0)), (0, 0, size[2] / 2)))
     return View(Pinhole(width, height, focal, focal, width / 2, height / 2), pose)
@@ -87,7 +87,9 @@ def _panel(actor: StageActor, time_s: float, renderer: Renderer) -> Array:
     tinted = Recolouring().tinted(plain)
     shots = [(plain, heading, _ELEVATION) for heading in HEADINGS]
     shots += [(plain, 90, 90), (tinted, 45, 25), (tinted, 225, 25)]
-    tiles = [renderer.render(what, orbit_view(np.array(actor.size), *angles)).rgb for what, *angles in shots]
+    tiles = [
+        renderer.render(what, orbit_view(np.array(actor.size), turn, rise)).rgb for what, turn, rise in shots
+    ]
 
     sources = np.concatenate([np.zeros(0, np.uint8), *(part.gaussians.sources() for part in plain.parts)])
     counts = ", ".join(f"{np.count_nonzero(sources == kind):,} {kind.name.lower()}" for kind in Provenance)

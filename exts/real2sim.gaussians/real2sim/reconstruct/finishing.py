@@ -1,13 +1,15 @@
 """From a trained model to the scene that is stored."""
 
 import logging
+from dataclasses import replace
 
 from real2sim.compute.threads import parallel_map
 from real2sim.reconstruct.densify import densify
-from real2sim.reconstruct.looks import despeckled
+from real2sim.reconstruct.looks import despeckled, is_crust
 from real2sim.reconstruct.model import Model
 from real2sim.reconstruct.recording import Recording
 from real2sim.reconstruct.vehicles.fleet import Fleet
+from real2sim.reconstruct.vehicles.measuring import returns_on
 from real2sim.scene.cameras import Exposure
 from real2sim.scene.gaussians import joined
 from real2sim.scene.model import Actor, RigCamera, RigLidar, Scene
@@ -25,11 +27,18 @@ def finish(model: Model, recording: Recording, fleet: Fleet, progress: Progress 
     motion, log, vehicles = model.motion, recording.log, model.vehicles or {}
 
     def actor_of(index: int) -> Actor:
-        track, path = recording.boxes[index].track, motion.actor_trajectory(index)
-        if index not in vehicles:
-            return Actor(track.label, track.id, track.size, path, despeckled(parts[index].gaussians()))
-        gaussians, vehicle = fleet.completed(index, parts[index])
-        return Actor(track.label, track.id, vehicle.body.size, path, gaussians, vehicle)
+        if index in vehicles:
+            return fleet.completed(index, parts[index])
+        track, trained = recording.boxes[index].track, parts[index].gaussians()
+        crust = is_crust(trained, returns_on(recording, motion, index)) & recording.selection.bodywork
+        actor = Actor(
+            track.label,
+            track.id,
+            track.size,
+            motion.actor_trajectory(index),
+            despeckled(trained.select(~crust)),
+        )
+        return replace(actor, shadows={0.0: despeckled(trained.select(crust))}) if crust.any() else actor
 
     actors = parallel_map(actor_of, range(len(parts)))
     if unseen := [f"{actor.label} {actor.track_id}" for actor in actors if not len(actor.gaussians)]:

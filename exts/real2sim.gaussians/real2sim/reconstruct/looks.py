@@ -1,4 +1,4 @@
-"""An actor's colours in two layers: what holds from every side, and what only the recording showed."""
+"""An actor's looks in two layers: what holds from every side, and what only the recording showed."""
 
 from dataclasses import replace
 
@@ -11,6 +11,9 @@ from real2sim.support.arrays import Array
 _NEIGHBOURS = 24
 _REACH = 0.06
 """Metres within which neighbours have their say."""
+_ENOUGH_RETURNS, _AGREEING = 100, 4
+_ANKLE, _APART, _HAZE = 0.12, 0.1, 0.05
+"""Metres: above the ground, from the returns, and of a Gaussian's longest scale."""
 
 
 def with_constant_wave(gaussians: Gaussians, excess: Array) -> Gaussians:
@@ -22,6 +25,19 @@ def with_constant_wave(gaussians: Gaussians, excess: Array) -> Gaussians:
         [] if gaussians.colour_waves is None else [gaussians.colour_waves]
     )
     return replace(gaussians, colour_waves=np.concatenate(waves, 1, dtype=np.float32))
+
+
+def is_crust(trained: Gaussians, returns: Array) -> Array:
+    """[N] whether each is road, haze or shadow around an actor, given the LiDAR `returns` [M, 3] in its box."""
+    returns = returns[returns[:, 2] > _ANKLE]
+    if len(returns) < _ENOUGH_RETURNS or not len(trained):
+        return np.zeros(len(trained), bool)
+    # Several returns must agree, since one alone may be a stray.
+    gaps, sizes = KDTree(returns).query(trained.means, k=[_AGREEING])[0][:, 0], trained.scales.max(axis=1)
+    hazy = (sizes > max(_HAZE, 2 * np.median(sizes))) & (
+        (trained.means[:, 2] < _ANKLE) | (trained.opacities < 0.5)
+    )
+    return hazy | (gaps > max(_APART, 2 * np.median(gaps)))
 
 
 def despeckled(trained: Gaussians) -> Gaussians:

@@ -77,7 +77,7 @@ class Model:
 
 
 def fixed_rules(of_actor: Rules) -> Rules:
-    return Rules(of_actor.layout, learning="colour")
+    return Rules(of_actor.layout, calm=True, learning="colour")
 
 
 def shadow_times(recording: Recording, motion: Motion, actor: int) -> Array:
@@ -93,7 +93,7 @@ def rules_of(recording: Recording, motion: Motion, degree: int) -> list[Rules]:
         length, width, height = boxes.track.size
         x, y = length / 2 + BOX_MARGIN, width / 2 + BOX_MARGIN
         most_waves = _PARKED_WAVES if motion.is_parked(actor) else _WAVES
-        layout = Layout(degree, min(most_waves, (len(boxes.frames) - 1) // _FRAMES_PER_WAVE))
+        layout = Layout(degree, min(most_waves, max(0, len(boxes.frames) // _FRAMES_PER_WAVE - 1)))
         rules.append(Rules(layout, _ACTOR_MAX_SCALE, (-x, -y, -0.1), (x, y, height + BOX_MARGIN), calm=True))
     return rules
 

@@ -36,8 +36,6 @@ class Vehicle:
     """The indices of each part's triangles."""
     shade: float
     """The `Sunlight.shade` that it casts."""
-    shadows: dict[float, Gaussians]
-    """As they were recorded, by time, in the actor's frame. They differ only in opacity."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +51,8 @@ class Actor:
     """One pose for each frame that it was tracked in. Its colour phase runs from the first to the last."""
     gaussians: Gaussians
     vehicle: Vehicle | None = None
+    shadows: dict[float, Gaussians] = field(default_factory=dict)
+    """What it did to the road as it was recorded, by time, in its own frame. They differ only in opacity."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from real2sim.support.arrays import Array
 
 GAMMA = 2.2
 """Display values are about this root of the light."""
-LIFT = 0.07
+LIFT = 0.09
 """Metres above the road. Splats are sorted by their centres, so one that lay in the road would be buried."""
 MIN_SUN_HEIGHT = 0.25
 """The sine of the lowest sun. A lower one casts its shadows as if it stood there."""
@@ -21,7 +21,8 @@ _DISCS = 36, 24
 """Always as many, so that a viewport can swap one shadow for another and keep the rest of its picture."""
 _SPREAD = 0.65
 """A disc's standard deviation, in spacings."""
-_SKY_REACH = 0.9
+_SKY_REACH, _CAR_WIDTH = 0.9, 1.5
+"""Metres around a car in which it hides some sky. What is narrower hides less, and less far."""
 _PENUMBRA = 0.12
 
 
@@ -39,14 +40,17 @@ class Sunlight:
 
 def sky_shade(hull: Array, places: Array) -> Array:
     """[N] the share of its display value that the ground at `places` [N, 2] loses to `hull` [V, 3]."""
-    gap = max(0.0, float(hull[:, 2].min()))
-    outside = _outside(hull[:, :2], places)
+    gap, bulk = (
+        max(0.0, float(hull[:, 2].min())),
+        np.clip(np.ptp(hull[:, :2], axis=0).min() / _CAR_WIDTH, 0.1, 1),
+    )
+    outside = _outside(hull[:, :2], places) / bulk
     hidden = np.where(
         outside > 0,
-        0.5 * np.square(np.clip(1 - outside / _SKY_REACH, 0, 1)),
-        0.96 - 0.46 * np.exp(np.minimum(outside, 0) / 0.22),
+        0.6 * np.square(np.clip(1 - outside / _SKY_REACH, 0, 1)),
+        0.99 - 0.39 * np.exp(np.minimum(outside, 0) / 0.17),
     )
-    return 1 - (1 - hidden / (1 + gap) ** 2) ** (1 / GAMMA)
+    return 1 - (1 - bulk * hidden / (1 + gap) ** 2) ** (1 / GAMMA)
 
 
 def sun_cover(hull: Array, places: Array, direction: tuple[float, float, float]) -> Array:
@@ -73,7 +77,7 @@ def cast_shadow(hull: Array, sun: Sunlight, others: Sequence[Sunlight] = ()) -> 
     count = len(places)
     return Gaussians(
         np.column_stack([places, np.full(count, LIFT)]).astype(np.float32),
-        np.tile(np.float32([*(_SPREAD * spacing), 0.002]), (count, 1)),
+        np.tile(np.array([*(_SPREAD * spacing), 0.002], np.float32), (count, 1)),
         np.tile(np.eye(1, 4, dtype=np.float32), (count, 1)),
         opacities.astype(np.float32),
         harmonics_from_colours(np.zeros((count, 3))),

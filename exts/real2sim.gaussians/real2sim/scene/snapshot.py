@@ -10,7 +10,7 @@ from real2sim.support.arrays import Array
 
 _RIG_SPAN = 1.5
 """Metres from the middle of a rig within which its cameras are."""
-_FADING_ANGLES = 0.05, 0.3
+_FADING_ANGLES = 0.03, 0.22
 """About the radians, beyond that, between which colour waves fade."""
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from pxr import Sdf, Tf, Usd
 
 from real2sim.scene.cameras import View
-from real2sim.scene.snapshot import Snapshot
+from real2sim.scene.snapshot import Placed, Snapshot
 from real2sim.stage import schema
 from real2sim.stage.actors import StageActor
 from real2sim.stage.cameras import read_view
@@ -164,7 +164,7 @@ class SceneStage:
     def snapshot(self, time_s: float, *, walls: bool = True) -> Snapshot:
         """Everything drawn at that time. A prim's `Gaussians` stay one object until its arrays change."""
         instances = {actor.prim.GetPath(): actor.instance for actor in self.actors}
-        parts = []
+        parts: list[Placed] = []
         for reader, owner in self._splats:
             if is_drawn(reader.prim, time_s):
                 part = reader.placed(time_s, instance=instances.get(owner, 0))

@@ -10,8 +10,8 @@ from real2sim.support.arrays import Array
 
 _NEAR, _FAR = 0.3, 3.0
 """Metres from its recorded pose between which that light fades."""
-_PROBES = np.array([(4.0, 0, 0, 1), (-4.0, 0, 0, 1), (0, 0, 4.0, 1)]).T
-"""The points whose distance that is. They stand well out, so that a turn on the spot counts."""
+_PROBES = np.array([(15.0, 0, 0, 1), (-15.0, 0, 0, 1), (0, 0, 15.0, 1)]).T
+"""The points whose distance that is. They stand well out, so that a turn of 12 degrees is as far."""
 
 
 def define_recorded(splats: Usd.Prim, path: Trajectory, frame_times: Array, eyes: Array) -> None:

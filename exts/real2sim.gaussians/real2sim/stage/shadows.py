@@ -54,7 +54,7 @@ class ShadowCaster:
         # Its opacities change with time, which matters only while it shows.
         recorded = self._recorded(prim, time_s if part.as_recorded else 0.0)
         if recorded is not None and (part.as_recorded == 1 or self._lighting is None):
-            return Placed(recorded, pose, shadow=True)
+            return replace(part, gaussians=recorded, instance=0, shadow=True)
         if self._lighting is None:
             return None
 
@@ -76,7 +76,8 @@ class ShadowCaster:
                 return None
             discs = cast_shadow(hull, sun)
             if recorded is not None:
-                discs = joined([faded(discs, 1 - part.as_recorded), faded(recorded, part.as_recorded)])
+                steady = replace(recorded, colour_waves=None)
+                discs = joined([faded(discs, 1 - part.as_recorded), faded(steady, part.as_recorded)])
             last = self._casts[prim.GetPath(), copy] = _Cast(part.gaussians, recorded, key, discs)
         return Placed(last.discs, world_from_ground, shadow=True)
 

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from pxr import Gf, Kind, Sdf, Tf, Usd, UsdGeom, UsdPhysics, UsdSemantics, Vt
 
+from real2sim.scene.gaussians import Gaussians
 from real2sim.scene.materials import Material
 from real2sim.scene.model import BOX_CORNERS, Actor, Mesh, Scene, Vehicle
 from real2sim.scene.poses import Trajectory
@@ -138,10 +139,12 @@ def _author(stage: Usd.Stage, scene: Scene, texture: Path) -> None:
         splats = _define_actor(
             stage, _child(actors, f"{actor.label}_{actor.track_id}"), actor, instance, times
         )
-        if actor.gaussians.wave_count or actor.vehicle:
+        if actor.gaussians.wave_count or actor.shadows:
             define_recorded(splats, actor.trajectory, times, eyes)
         if actor.vehicle:
             _define_vehicle(splats, actor.vehicle)
+        if actor.shadows:
+            _define_shadow(splats, actor.shadows)
 
     ego = UsdGeom.Xform.Define(stage, root.AppendChild("Ego")).GetPrim()
     set_motion(ego, scene.ego)
@@ -191,8 +194,8 @@ def _define_actor(
 
 
 def _define_vehicle(splats: Usd.Prim, vehicle: Vehicle) -> None:
-    """Its proxy's measures and parts, and its shadow."""
-    body, proxy = splats.GetParent(), splats.GetParent().GetChild("Proxy")
+    """Its proxy's measures and parts, and how dark a shadow it casts."""
+    proxy = splats.GetParent().GetChild("Proxy")
     values = {
         "real2sim:style": vehicle.body.style.value,
         "real2sim:measureNames": MEASURES,
@@ -206,11 +209,16 @@ def _define_vehicle(splats: Usd.Prim, vehicle: Vehicle) -> None:
             UsdGeom.Mesh(proxy), name, UsdGeom.Tokens.face, indices, "part", UsdGeom.Tokens.partition
         )
     apply_api(splats, schema.SHADOW_API, {"real2sim:sunShade": vehicle.shade})
-    first = next(iter(vehicle.shadows.values()))
+
+
+def _define_shadow(splats: Usd.Prim, shadows: dict[float, Gaussians]) -> None:
+    body = splats.GetParent()
+    apply_api(splats, schema.SHADOW_API, {})
+    first = next(iter(shadows.values()))
     shadow = define_splats(body.GetStage(), body.GetPath().AppendChild("Shadow"), first)
     apply_api(shadow, schema.RECORDED_SHADOW_API, {})
-    if len(vehicle.shadows) > 1:
-        for time_s, discs in vehicle.shadows.items():
+    if len(shadows) > 1:
+        for time_s, discs in shadows.items():
             opacities = Vt.FloatArray.FromNumpy(discs.opacities)
             shadow.GetAttribute("opacities").Set(opacities, time_code(body.GetStage(), time_s))
 

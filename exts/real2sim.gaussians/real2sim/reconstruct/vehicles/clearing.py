@@ -64,17 +64,17 @@ def paving(ground: Surroundings, sun: Sunlight) -> Gaussians:
     colours[painted] = ground.colours[painted]
 
     def discs(chosen: Array, spread: float, height: float, opacities: Array) -> Gaussians:
-        count = np.count_nonzero(chosen)
+        count = int(chosen.sum())
         return Gaussians(
             np.pad(ground.places[chosen], ((0, 0), (0, 1)), constant_values=height).astype(np.float32),
-            np.tile(np.float32([0.7 * SPACING[0], spread * SPACING[1], 0.004]), (count, 1)),
+            np.tile(np.array([0.7 * SPACING[0], spread * SPACING[1], 0.004], np.float32), (count, 1)),
             np.tile(np.eye(1, 4, dtype=np.float32), (count, 1)),
             opacities[chosen].astype(np.float32),
             harmonics_from_colours(colours[chosen]),
         )
 
     edge = 0.6 * _SHADED
-    hidden = np.isnan(ground.colours[..., 0]) & (shades < _SHADED) & (np.arange(shades.shape[1]) % 3 == 0)
+    hidden = np.isnan(ground.colours[..., 0]) & (shades < _SHADED) & (np.arange(lit.shape[1]) % 3 == 0)
     top = discs(shades > edge, 0.55, 0.0, np.interp(shades, (edge, _SHADED), (0.3, 0.97)))
     return joined([top, discs(hidden, 2.1, -_UNDERLAY, np.full(shades.shape, 0.97))])
 

@@ -21,6 +21,8 @@ _STEPS, _STEP_PIXELS = (0.024, 0.032), 0.65
 """Metres across the finest tiles: of a vehicle that came near, and of one whose every pixel is much wider."""
 _SHARP_PIXELS, _RECORDED_PIXELS = 1.5, 3.0
 """Pixels across a tile that was seen well, or mirrors one that was; and across one that was glimpsed."""
+_SINK = 0.55
+"""Steps under the surface. Flat discs overhang a convex one, which would fatten the outline."""
 _RIM = -0.12
 """The cosine to which faces that are turned away still shape the outline."""
 _MOST_LOOKS = 30
@@ -67,6 +69,7 @@ class Coat(Patches):
         colours = usual + ramp(sighting.weights, 0.0, 0.02)[:, None] * (sighting.colours - usual)
         tiles = Tiles(skin, levels, kinds=exposed.astype(int) + (trust > 0))
         means, scales, rotations, normals = tiles.discs()
+        means -= _SINK * skin.step * normals
         columns = {
             "points": means,
             "normals": normals,

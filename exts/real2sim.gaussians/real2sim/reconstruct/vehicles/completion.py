@@ -10,7 +10,7 @@ from real2sim.reconstruct.looks import despeckled, with_constant_wave
 from real2sim.reconstruct.vehicles.coat import Coat
 from real2sim.reconstruct.vehicles.livery import Livery, lighting, relit, sheen
 from real2sim.reconstruct.vehicles.skin import MIRROR
-from real2sim.scene.gaussians import Gaussians, Provenance, joined
+from real2sim.scene.gaussians import DC_BASIS, Gaussians, Provenance, joined
 from real2sim.scene.harmonics import harmonic_basis
 from real2sim.scene.shadows import Sunlight
 from real2sim.scene.vehicles.parts import Part
@@ -20,6 +20,11 @@ _NEIGHBOURS = 5
 _SEAM, _CELL = 0.35, 0.15
 """Metres: over which seen paint blends into the livery's, and of the lattice that does it."""
 _SAME_PAINT = 0.2
+_SURFACES = [Part.PAINT, Part.LOAD], [Part.GLASS], [Part.BUMPERS]
+_BROAD, _GLIMPSE = 0.22, 0.03
+"""Metres over which what was only glimpsed is blurred, and the weight from which a glimpse counts in full."""
+_ALL_ROUND = 0.25
+"""The share of it that shows from any direction."""
 
 
 def complete(coat: Coat, sun: Sunlight, free: Gaussians, homes: Array, fixed: Gaussians) -> Gaussians:
@@ -29,19 +34,15 @@ def complete(coat: Coat, sun: Sunlight, free: Gaussians, homes: Array, fixed: Ga
     """
     fittings, free, homes = free.select(homes < 0), free.select(homes >= 0), homes[homes >= 0]
     guess = sheen(_guess(coat, sun, free), coat.normals, coat.parts, fixed.degree)
+    guess += _glimpsed(coat, fixed, guess)
     kinds = [Provenance.OBSERVED, Provenance.MIRRORED]
     sources = np.select([coat.trust > 0.5, coat.across > 0.5], kinds, Provenance.INFERRED).astype(np.uint8)
 
     def blended(trained: Gaussians, rows: Array) -> Gaussians:
         """As far as it is not trusted it takes on the guess, and what it showed goes into a wave."""
         change = (1 - coat.trust[rows, None, None]) * (guess[rows] - trained.harmonics)
-        toward = coat.toward[rows]
-        basis = harmonic_basis(
-            -toward / np.linalg.norm(toward, axis=1, keepdims=True).clip(min=1e-6), trained.degree
-        )
-        basis[:, 1:] *= toward.any(axis=1, keepdims=True)
         look = replace(trained, harmonics=trained.harmonics + change, provenance=sources[rows])
-        return with_constant_wave(look, -np.einsum("nk,nkc->nc", basis, change))
+        return with_constant_wave(look, -np.einsum("nk,nkc->nc", _basis(coat, rows, trained.degree), change))
 
     unseen = replace(coat.gaussians(guess), provenance=sources).select(~coat.exposed)
     return joined(
@@ -66,14 +67,52 @@ def _carried_on(coat: Coat, excess: Array) -> Array:
     """[N, 3] the `excess` of seen paint over the livery's, fading out beyond it, to leave no seam."""
     paint = coat.parts[:, Part.PAINT]
     weights = coat.trust * coat.areas * ((paint > 0.9) & (np.abs(excess).max(axis=1) < _SAME_PAINT))
-    places = (coat.points - coat.points.min(axis=0)) / _CELL
+    return paint[:, None] * _blurred(coat.points, excess, weights, _SEAM)
+
+
+def _glimpsed(coat: Coat, fixed: Gaussians, guess: Array) -> Array:
+    """Harmonics to add to each tile's `guess`: the broad light and shade that the `fixed` ones showed.
+
+    Each material is blurred by itself, so its edges stay crisp. It shows most from where it was seen.
+    """
+    basis, change = _basis(coat, np.arange(len(guess)), fixed.degree), np.zeros_like(guess)
+    shown, excess = basis[coat.fixed], np.zeros_like(coat.colours)
+    excess[coat.fixed] = (0.5 + np.einsum("nk,nkc->nc", shown, fixed.harmonics)).clip(0, 1)
+    excess[coat.fixed] -= 0.5 + np.einsum("nk,nkc->nc", shown, guess[coat.fixed])
+    # What is much darker is some other part, where the bodywork does not have it.
+    alike = coat.fixed & (excess.min(axis=1) > -_SAME_PAINT)
+    broad, weights = np.zeros_like(excess), alike * coat.areas * np.minimum(coat.weights / _GLIMPSE, 1)
+    for parts in _SURFACES:
+        shares = coat.parts[:, parts].sum(axis=1)
+        broad += shares[:, None] * _blurred(coat.points, excess, shares * weights, _BROAD)
+    change[:, 0] = _ALL_ROUND * broad / DC_BASIS
+    # Over the first band, the basis at two directions multiplies to 3 / 4π times their cosine.
+    change[:, 1:4] = (1 - _ALL_ROUND) * 4 * np.pi / 3 * basis[:, 1:4, None] * broad[:, None]
+    return change
+
+
+def _basis(coat: Coat, rows: Array, degree: int) -> Array:
+    """[N, K] the harmonics as those tiles were seen. One that was not has only the first."""
+    lengths = np.linalg.norm(coat.toward[rows], axis=1, keepdims=True)
+    basis = harmonic_basis(-coat.toward[rows] / lengths.clip(min=1e-6), degree)
+    basis[:, 1:] *= lengths > 0
+    return basis
+
+
+def _blurred(points: Array, values: Array, weights: Array, reach: float) -> Array:
+    """[N, 3] the mean of `values` within about `reach` metres. It fades to 0 away from those with weight.
+
+    `weights` [N] are square metres.
+    """
+    if not weights.any():
+        return np.zeros_like(values)
+    places = (points - points.min(axis=0)) / _CELL
     shape = places.max(axis=0).astype(int) + 2
     cells = np.ravel_multi_index(tuple(np.rint(places).astype(int).T), shape)
-    sums = [np.bincount(cells, weights * column, shape.prod()).reshape(shape) for column in (*excess.T, 1)]
-    *blurred, known = (gaussian_filter(each, _SEAM / _CELL, mode="constant") for each in sums)
-    known += 0.1 * _CELL**3 / (5 * _SEAM)  # A tenth of what a seen panel gives at its edge.
-    fields = [map_coordinates(each / known, places.T, order=1) for each in blurred]
-    return paint[:, None] * np.column_stack(fields)
+    sums = [np.bincount(cells, weights * column, shape.prod()).reshape(shape) for column in (*values.T, 1)]
+    *blurred, known = (gaussian_filter(each, reach / _CELL, mode="constant") for each in sums)
+    known += 0.1 * _CELL**3 / (5 * reach)  # A tenth of what a whole panel gives at its edge.
+    return np.column_stack([map_coordinates(each / known, places.T, order=1) for each in blurred])
 
 
 def _colours_at(gaussians: Gaussians, points: Array) -> Array:

@@ -34,7 +34,7 @@ def dress(body: Bodywork, coat: Coat, fittings: Gaussians) -> tuple[Gaussians, A
     deep = faces_at(body, inner).whole < -0.7 * _LINING_DEPTH
     spread = np.unique(np.floor(inner[deep] / _LINING_SPACING) @ (1e8, 1e4, 1), return_index=True)[1]
     lined = free[deep][spread]
-    scales = np.tile(np.float32([0.75 * _LINING_SPACING] * 2 + [THICKNESS]), (len(lined), 1))
+    scales = np.tile(np.array([0.75 * _LINING_SPACING] * 2 + [THICKNESS], np.float32), (len(lined), 1))
     seeds = joined(
         [tiles.select(free), replace(tiles.select(lined), means=inner[deep][spread], scales=scales), fittings]
     )

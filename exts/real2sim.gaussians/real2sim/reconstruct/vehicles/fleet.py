@@ -33,7 +33,7 @@ from real2sim.reconstruct.vehicles.views import Look, looks_at, varied
 from real2sim.render import table
 from real2sim.render.tensors import rows_of
 from real2sim.scene.gaussians import Gaussians, Provenance, joined
-from real2sim.scene.model import Vehicle
+from real2sim.scene.model import Actor, Vehicle
 from real2sim.scene.poses import transform_points
 from real2sim.scene.road import RoadPlanes
 from real2sim.scene.shadows import Sunlight, cast_shadow
@@ -97,7 +97,7 @@ class Fleet:
             )
         progress(_PHASE, 1.0)
 
-    def completed(self, actor: int, part: Part) -> tuple[Gaussians, Vehicle]:
+    def completed(self, actor: int, part: Part) -> Actor:
         model = self._model
         assert part.anchors is not None and model.vehicles is not None
         tether(part)
@@ -112,7 +112,19 @@ class Fleet:
             shadows[float(time)] = replace(
                 discs, opacities=discs.opacities * (discs.opacities > 1.5 * _FAINTEST)
             )
-        return whole, Vehicle(fitted.body, *body_mesh(fitted.body), fitted.shade, shadows)
+        track, vehicle = (
+            self._recording.boxes[actor].track,
+            Vehicle(fitted.body, *body_mesh(fitted.body), fitted.shade),
+        )
+        return Actor(
+            track.label,
+            track.id,
+            fitted.body.size,
+            model.motion.actor_trajectory(actor),
+            whole,
+            vehicle,
+            shadows,
+        )
 
     def cleared(self, static: Gaussians) -> Gaussians:
         """`static` without any vehicle's ghost or shadow, and with road where parked ones stand."""

@@ -23,13 +23,14 @@ _USUAL = {
     Part.TRIM: ((0.1, 0.1, 0.11), np.inf),
     Part.PLATES: ((0.66, 0.66, 0.64), np.inf),
 }
-_GLOSS = np.float32(
-    [{Part.PAINT: 1.0, Part.BUMPERS: 0.5, Part.LOAD: 0.5, Part.GLASS: 2.0}.get(part, 0) for part in Part]
+_GLOSS = np.array(
+    [{Part.PAINT: 1.0, Part.BUMPERS: 0.5, Part.LOAD: 0.5, Part.GLASS: 2.0}.get(part, 0) for part in Part],
+    np.float32,
 )
 _SHEEN = 0.03
 _PALEST_PAINT, _PALEST_GLASS = 0.92, 0.22
 _GLASS_TINT = np.array([0.86, 1.0, 1.14])
-_SKY = np.float32([0.016, 0.02, 0.027])
+_SKY = np.array([0.016, 0.02, 0.027], np.float32)
 """The light that level paint mirrors."""
 _SHOULDER = 0.4
 """How far a camera compresses its highlights, from 0 to 1."""

@@ -13,12 +13,10 @@ from real2sim.scene.vehicles.surface import surface_near
 from real2sim.support.arrays import Array
 
 THICKNESS = 0.003
-MIRROR = np.float32([1, -1, 1])
+MIRROR = np.array([1, -1, 1], np.float32)
 
 _SPREAD = 2.1, 2.8
 """The finest and the larger tiles spread so many times as far as their surface, which leaves no gaps."""
-_SINK = 0.55
-"""Steps under the surface."""
 _CONTRAST = 0.05
 _CREASE, _CURVE = 0.5, 0.14
 """Radians between neighbouring normals."""
@@ -145,6 +143,4 @@ class Tiles:
         )
         turns = [level * np.cos(total), tilted * np.cos(apart), tilted * np.sin(apart), level * np.sin(total)]
         scales = np.pad(spreads, ((0, 0), (0, 1)), constant_values=THICKNESS)
-        # A flat disc overhangs a convex surface, which would fatten the outline.
-        means -= _SINK * skin.step * normals
         return means, scales, np.column_stack(turns), normals

@@ -11,7 +11,7 @@ from real2sim.scene.shadows import Sunlight, sky_shade, sun_cover
 from real2sim.scene.vehicles.parts import Part
 from real2sim.support.arrays import Array
 
-_AZIMUTHS, _ELEVATIONS = np.arange(0, 360, 24), (22, 40, 60)
+_AZIMUTHS, _ELEVATIONS = range(0, 360, 24), (22, 40, 60)
 _FINER = tuple(itertools.product((-12, -6, 0, 6, 12), (-8, 0, 8)))
 _SHADES = (0.15, 0.25, 0.35, 0.5)
 _SAMPLES = 400

@@ -14,9 +14,9 @@ from real2sim.support.arrays import Array
 # With no freedom, and with all.
 _SLIDE = 0.0, 0.05
 """Metres along the surface."""
-_GIVE = 0.0, 0.05
+_GIVE = 0.0, 0.035
 """Metres along its normal."""
-_SHRINK = 0.0, 3.0
+_SHRINK = 0.0, 1.3
 _GROW = 0.0, 0.3
 """Of the logarithm of a scale."""
 _LEAST_LOGIT = 4.5, -8.0

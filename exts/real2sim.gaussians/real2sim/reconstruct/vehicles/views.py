@@ -28,7 +28,7 @@ _COARSEST_LENS = 500
 _MAYBE = 0.01
 """What a view is worth through another actor's box, which is not all solid."""
 _CELL = 0.06
-_SELF_STEPS = np.float32([0.15, 0.35, 0.7, 1.4])
+_SELF_STEPS = np.array([0.15, 0.35, 0.7, 1.4], np.float32)
 """Metres toward the camera at which a point is tested for being behind its own vehicle."""
 
 
@@ -163,8 +163,8 @@ class Sighting:
 
 
 def sight(body: Bodywork, points: Array, normals: Array, looks: list[Look]) -> Sighting:
-    size, count = np.float32(body.size), len(points)
-    corner = np.float32([-body.length / 2, -body.width / 2, 0]) - _CELL
+    size, count = np.array(body.size, np.float32), len(points)
+    corner = np.array([-body.length / 2, -body.width / 2, 0], np.float32) - _CELL
     x, y, z = (np.arange(low, low + side + 3 * _CELL, _CELL) for low, side in zip(corner, size, strict=True))
     solid = Faces(body, x[:, None, None], y[:, None], z).whole < -0.04
     last = np.array(solid.shape) - 1

@@ -113,7 +113,7 @@ class Bodywork:
                 ("wheel_radius", "clearance"), np.minimum((along * up) ** 0.25, 1.3 * np.minimum(along, up))
             ),
         }
-        return replace(self, **{name: getattr(self, name) * factor for name, factor in factors.items()})  # type: ignore[arg-type]
+        return replace(self, **{name: getattr(self, name) * factor for name, factor in factors.items()})
 
 
 MEASURES = tuple(field.name for field in fields(Bodywork))[1:]

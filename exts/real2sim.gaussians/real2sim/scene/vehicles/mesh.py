@@ -11,7 +11,7 @@ from real2sim.scene.vehicles.surface import Faces
 from real2sim.support.arrays import Array
 
 _CAR_VOLUME = 13.0
-_MARGIN = 0.2
+_MARGIN = 0.32
 """Metres of lattice around the bodywork's box, which take in its mirrors."""
 
 
@@ -25,9 +25,7 @@ def left_half(body: Bodywork, step: float) -> Mesh:
     low = np.array([-body.length / 2 - _MARGIN, 0, -0.6 * step])
     high = np.array([body.length / 2, body.width / 2, body.height]) + _MARGIN
     x, y, z = (np.arange(a, b, step, dtype=np.float32) for a, b in zip(low, high, strict=True))
-    # Off zero, so that no vertex falls on the lattice, where it would be several.
     field = Faces(body, x[:, None, None], y[:, None], z).whole
-    field[np.abs(field) < 1e-4] = 1e-4
     vertices, triangles, _, _ = marching_cubes(field, 0.0, allow_degenerate=True)
     return Mesh((vertices * step + low).astype(np.float32), triangles.astype(np.int32))
 
@@ -37,7 +35,7 @@ def body_mesh(body: Bodywork, step: float = 0.1) -> tuple[Mesh, dict[Part, Array
     half = left_half(body, step * grain(body))
     count, off_centre = len(half.vertices), half.vertices[:, 1] > 1e-6
     twins = np.where(off_centre, count + np.cumsum(off_centre) - 1, np.arange(count))
-    vertices = np.concatenate([half.vertices, half.vertices[off_centre] * np.float32([1, -1, 1])])
+    vertices = np.concatenate([half.vertices, half.vertices[off_centre] * np.array([1, -1, 1], np.float32)])
     triangles = np.concatenate([half.triangles, twins[half.triangles][:, ::-1]]).astype(np.int32)
     parts = part_shares(body, vertices, step / 2)[triangles].sum(axis=1).argmax(axis=1)
     return Mesh(vertices, triangles), {Part(k): np.flatnonzero(parts == k) for k in np.unique(parts)}
