@@ -51,7 +51,8 @@ def test_edit_inspect_and_render_chain_through_json(run):
     summary = json.loads(run("inspect edit.usda --json")[1])
     assert summary["actors"] == ["van_0", "pedestrian_2", "van_0_copy"]
     assert summary["actor_details"]["van_0_copy"]["position"] == [10, 3.5, 0]
-    assert "van_0_copy" in run("inspect edit.usda")[1]
+    assert "van_0_copy" in run("inspect edit.usda --turntable sheet.jpg --actors van_0_copy")[1]
+    assert Path("sheet.jpg").stat().st_size > 10_000
     code, out, _ = run("render edit.usda -o out --frames 22:24 --cameras right --size 64x36 --video --json")
     assert (code, json.loads(out)["frames"], json.loads(out)["videos"]) == (0, 2, ["out/right.mp4"])
     assert sorted(path.name for path in Path("out/right/rgb").iterdir()) == ["000022.png", "000023.png"]
@@ -74,6 +75,8 @@ def test_edit_inspect_and_render_chain_through_json(run):
         ("view absent.usdz --port 0", "absent.usdz"),
         ("view scene.usdz --port 70000", "port 70000"),
         ("view scene.usdz --port 0 -o scene.usdz", ".usda"),
+        ("inspect scene.usdz --actors van_0", "--turntable"),
+        ("inspect scene.usdz --turntable sheet.png --actors bus_9", "'bus_9'"),
         ("inspect .", "not a drive log"),
         ("rendre", "rendre"),
     ],

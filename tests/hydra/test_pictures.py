@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from pxr import Gf, Sdf, Usd, UsdGeom
 
-from real2sim import AddWall, SceneStage, Vector, edit_scene
+from real2sim import AddWall, Duplicate, SceneStage, Vector, edit_scene
+from real2sim.stage.write import write_scene
 from tests.hydra.host import FRONT, SIZE, VAN, CameraUtil, Host, expected, psnr
+from tests.scenes import scene_with_a_vehicle
 
 SPLATS = f"{VAN}/Body/Splats"
 
@@ -16,6 +18,15 @@ def test_it_follows_time_forward_and_back(scene_file):
         assert psnr(host.draw(time_s), expected(host.stage, time_s).rgb) > 60
         assert (host.rgba()[..., 3] == 255).all()
         assert ("/World/Actors/pedestrian_2/Body/Splats" in host.prims()) == (time_s == 0.45)
+
+
+def test_a_vehicles_shadow_and_recorded_light_are_the_librarys(tmp_path):
+    write_scene(scene_with_a_vehicle(), tmp_path / "scene.usdz")
+    host = Host(
+        edit_scene(tmp_path / "scene.usdz", [Duplicate("van_0", Vector(left=3.5))], tmp_path / "e.usda")
+    )
+    assert psnr(host.draw(0.45), expected(host.stage, 0.45).rgb) > 60
+    assert not any(path.endswith("Shadow") for path in np.unique(host.prims()))
 
 
 def test_depth_unprojects_onto_the_scene(scene_file):

@@ -101,6 +101,17 @@ def test_the_user_can_leave_the_splats_to_rtx(studio, scene_file):
     assert (colour_at(kit, VAN), hidden_from_rtx(kit)) == ("van", 4)
 
 
+def test_the_picture_can_be_tinted_by_provenance(studio, scene_file):
+    show_scene(studio, scene_file)
+    studio.screen.choose("colours", "Provenance")
+    wait_for_picture(studio)
+    red, green, blue = colour_at(studio, VAN)
+    assert red < blue < green
+    studio.screen.choose("colours", "Appearance")
+    wait_for_picture(studio)
+    assert colour_at(studio, VAN) == "van"
+
+
 def test_the_real_gizmo_drags_an_animated_actor_at_every_time(studio, scene_file):
     """Only in metres and Z up: that gizmo, unlike Kit's, ignores the transform of a prim's parent."""
     from tests.kit.gizmo import add_gizmo

@@ -23,7 +23,8 @@ from real2sim import (
 from real2sim.scene.cameras import Pinhole, View
 from real2sim.scene.gaussians import Provenance
 from real2sim.scene.poses import transform_points
-from real2sim.stage.write import write_scene
+from real2sim.stage.importing import reference_scene
+from real2sim.stage.write import write_actor, write_scene
 from tests.scenes import FRAME_TIMES, SUN, scene_with_a_vehicle
 
 ABOVE = View(
@@ -70,6 +71,24 @@ def test_a_turned_or_lifted_vehicles_shadow_stays_on_the_road_and_away_from_the_
     assert shade_at(lifted, (10, 5), (10, 0)) == pytest.approx((SUN.shade, 0), abs=0.06)
 
 
+def test_hiding_the_shadow_prim_hides_the_cast_shadow_too(scene):
+    stage = edited(scene, Rotate("van_0", 180))
+    UsdGeom.Imageable(stage.actor("van_0").body.GetChild("Shadow")).CreateVisibilityAttr("invisible")
+    assert not shade_at(stage, (10, 0)).any()
+
+
+def test_an_actor_from_another_file_casts_a_shadow(scene):
+    write_actor(
+        replace(scene_with_a_vehicle().actors[0], vehicle=None, shadows={}),
+        "thing",
+        scene.with_name("a.usdz"),
+    )
+    assert not any(part.shadow for part in SceneStage.open(scene.with_name("a.usdz")).snapshot(0.0).parts)
+    stage = edited(scene, Remove("van_0"))
+    reference_scene(stage.stage, scene.with_name("a.usdz"))
+    assert shade_at(stage, (10, 0), (10, 2.2)) == pytest.approx((0.85, SUN.shade), abs=0.1)
+
+
 def test_a_shadow_follows_later_changes_to_the_sun(scene):
     stage = edited(scene, Rotate("van_0", 180))
     assert shade_at(stage, (10, -2.2)) < 0.05
@@ -110,6 +129,8 @@ def test_recorded_light_shows_only_where_when_and_from_where_it_was_recorded(sce
     assert flicker(SceneStage.open(scene)) > 30
     assert flicker(edited(scene, Move("van_0", Vector(y=3.5)))) <= 1
     assert flicker(edited(scene, Rotate("van_0", 90))) <= 1
+    ahead = edited(scene, Duplicate("van_0", Vector(forward=4), standing=True), Remove("van_0"))
+    assert flicker(ahead, "van_0_copy") <= 1
     beside = np.array([[0, -1, 0, 0], [1, 0, 0, -9], [0, 0, 1, 0], [0, 0, 0, 1.0]])
     assert flicker(SceneStage.open(scene), side=beside) <= 1
 

@@ -1,6 +1,7 @@
 """What the LiDAR, the boxes and the colours say about the pixels of one photo."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -31,6 +32,11 @@ class Evidence:
     """Cells that are surely not: below a return, or well below the horizon."""
     actors: Array
     """Cells within any actor's box."""
+
+    @cached_property
+    def nearest(self) -> Array:
+        """The least depth in and around each cell, or infinity."""
+        return _nearest(self.depth)
 
     def filled_depth(self, fallback: float) -> tuple[Array, Array]:
         """The depth of each cell's nearest return (`fallback` if there is none), and cells to that return."""
@@ -94,9 +100,12 @@ def _unhidden(points: Array, grid: Pinhole) -> Array:
     """The LiDAR stands apart from the camera, so some of its returns lie behind what the camera sees."""
     points = points[in_view(points, grid)]
     points = points[np.argsort(-points[:, 2])]
-    depth = depth_image(points, grid)
-    nearest = cv2.erode(np.where(depth > 0, depth, np.float32(np.inf)), np.ones((3, 3), np.uint8))
+    nearest = _nearest(depth_image(points, grid))
     return points[points[:, 2] < 1.25 * nearest[cells_of(points, grid)] + 0.3]
+
+
+def _nearest(depth: Array) -> Array:
+    return cv2.erode(np.where(depth > 0, depth, np.float32(np.inf)), np.ones((3, 3), np.uint8))
 
 
 def _sky(image: Array, elevation: Array, hit: Array) -> Array:

@@ -28,7 +28,7 @@ def with_constant_wave(gaussians: Gaussians, excess: Array) -> Gaussians:
 
 
 def is_crust(trained: Gaussians, returns: Array) -> Array:
-    """[N] whether each is road, haze or shadow around an actor, given the LiDAR `returns` [M, 3] in its box."""
+    """[N] whether each is road, haze or shadow around an actor, given the `returns` [M, 3] in its box."""
     returns = returns[returns[:, 2] > _ANKLE]
     if len(returns) < _ENOUGH_RETURNS or not len(trained):
         return np.zeros(len(trained), bool)

@@ -198,6 +198,9 @@ def _stand_still(copy: StageActor, source: StageActor, time_s: float) -> None:
     for theirs, ours in zip(source.splats, copy.splats, strict=False):
         if phase := ours.prim.GetAttribute("real2sim:colourPhase"):
             phase.Set(theirs.colour_phase(time_s))
+        # Or its recorded light would come and go as the recording drove past.
+        if poses := ours.prim.GetAttribute("real2sim:recordedPoses"):
+            poses.Block()
 
 
 def _was_stood_still(actor: StageActor) -> bool:

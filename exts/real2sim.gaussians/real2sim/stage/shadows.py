@@ -14,7 +14,7 @@ from real2sim.scene.snapshot import Placed
 from real2sim.stage import schema
 from real2sim.stage.contents import find_contents
 from real2sim.stage.schema import authored, has_api
-from real2sim.stage.space import mesh_points, world_from_prim
+from real2sim.stage.space import is_drawn, mesh_points, world_from_prim
 from real2sim.stage.splats import SplatReader
 from real2sim.support.arrays import Array
 
@@ -51,8 +51,11 @@ class ShadowCaster:
         pose = part.world_from_local
         if not (has_api(prim, schema.SHADOW_API) and len(part.gaussians) and np.linalg.det(pose)):
             return None
+        beside = prim.GetParent().GetChild("Shadow")
+        if beside and not (beside.IsActive() and is_drawn(beside, time_s)):
+            return None
         # Its opacities change with time, which matters only while it shows.
-        recorded = self._recorded(prim, time_s if part.as_recorded else 0.0)
+        recorded = self._recorded(beside, time_s if part.as_recorded else 0.0)
         if recorded is not None and (part.as_recorded == 1 or self._lighting is None):
             return replace(part, gaussians=recorded, instance=0, shadow=True)
         if self._lighting is None:
@@ -81,9 +84,8 @@ class ShadowCaster:
             last = self._casts[prim.GetPath(), copy] = _Cast(part.gaussians, recorded, key, discs)
         return Placed(last.discs, world_from_ground, shadow=True)
 
-    def _recorded(self, prim: Usd.Prim, time_s: float) -> Gaussians | None:
-        beside = prim.GetParent().GetChild("Shadow")
-        if not (beside and beside.IsActive() and has_api(beside, schema.RECORDED_SHADOW_API)):
+    def _recorded(self, beside: Usd.Prim, time_s: float) -> Gaussians | None:
+        if not (beside and has_api(beside, schema.RECORDED_SHADOW_API)):
             return None
         if beside.GetPath() not in self._readers:
             self._readers[beside.GetPath()] = SplatReader(beside)

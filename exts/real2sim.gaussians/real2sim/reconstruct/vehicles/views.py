@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from real2sim.reconstruct.evidence import Evidence, cells_of, in_view
@@ -17,6 +16,7 @@ from real2sim.support.arrays import Array
 
 _PROBES = (np.indices((5, 3, 3)).reshape(3, -1).T / (4, 2, 2) - (0.5, 0.5, 0)) * 0.9
 """Points through an actor's box, as shares of its size."""
+_KEPT = 40
 _OWN_MARGIN = 0.35
 """Metres before its box within which a return is the vehicle's own, and hides nothing."""
 _GRAZING, _FACING = 0.3, 0.55
@@ -40,8 +40,12 @@ class Look:
     evidence: Evidence
     exposure: Array
     camera_from_actor: Array
-    boxes: list[tuple[Array, Array]]
-    """`box_from_actor` and the size of each other actor in view that is not far behind it."""
+    boxes_from_camera: Array
+    """[A, 4, 4] of every actor in view."""
+    sizes: Array
+    """[A, 3]."""
+    own: int
+    """Which of those it is."""
 
     @cached_property
     def eye(self) -> Array:
@@ -49,8 +53,7 @@ class Look:
         return np.linalg.inv(self.camera_from_actor)[:3, 3].astype(np.float32)
 
     def reframed(self, old_from_new: Array) -> "Look":
-        boxes = [(box_from_old @ old_from_new, size) for box_from_old, size in self.boxes]
-        return replace(self, camera_from_actor=self.camera_from_actor @ old_from_new, boxes=boxes)
+        return replace(self, camera_from_actor=self.camera_from_actor @ old_from_new)
 
     def in_camera(self, points: Array) -> Array:
         return transform_points(self.camera_from_actor.astype(np.float32), points)
@@ -62,7 +65,7 @@ class Look:
 
     def nearest_return(self, in_camera: Array) -> Array:
         """[N] the least depth that the LiDAR measured around each of those points, or infinity."""
-        return self._nearest[cells_of(in_camera, self.evidence.grid)]
+        return self.evidence.nearest[cells_of(in_camera, self.evidence.grid)]
 
     def obstructed(self, points: Array, size: Array) -> Array:
         """[N] whether something else stands before `points` [N, 3] of an actor of that size."""
@@ -74,22 +77,23 @@ class Look:
 
     def boxed_in(self, points: Array) -> Array:
         """[N] whether another actor's box stands before them. A dark vehicle may return no LiDAR ray."""
-        hidden = np.zeros(len(points), bool)
+        hidden, in_camera = np.zeros(len(points), bool), self.in_camera(points)
         if len(points):
-            ends = np.stack([points.min(axis=0), points.max(axis=0)])
-            bearing, reach = ends.mean(axis=0) - self.eye, np.linalg.norm(ends[1] - ends[0]) / 2
-            for box_from_actor, size in self.boxes:
-                eye, ahead = transform_points(box_from_actor, self.eye), box_from_actor[:3, :3] @ bearing
-                if np.linalg.norm(np.cross(eye, ahead)) < (reach + np.linalg.norm(size)) * np.linalg.norm(
-                    ahead
-                ):
-                    hidden |= behind_box(eye, transform_points(box_from_actor, points), size)
+            middle = in_camera.mean(axis=0)
+            reach, distance = np.linalg.norm(np.ptp(in_camera, axis=0)), np.linalg.norm(middle)
+            eyes, ahead = (
+                self.boxes_from_camera[:, :3, 3],
+                self.boxes_from_camera[:, :3, :3] @ (middle / distance),
+            )
+            spans = reach + np.linalg.norm(self.sizes, axis=1)
+            near = (np.linalg.norm(np.cross(eyes, ahead), axis=1) < spans) & (
+                np.linalg.norm(eyes, axis=1) < distance + spans
+            )
+            for other in set(np.flatnonzero(near)) - {self.own}:
+                hidden |= behind_box(
+                    eyes[other], transform_points(self.boxes_from_camera[other], in_camera), self.sizes[other]
+                )
         return hidden
-
-    @cached_property
-    def _nearest(self) -> Array:
-        depth = self.evidence.depth
-        return cv2.erode(np.where(depth > 0, depth, np.float32(np.inf)), np.ones((3, 2), np.uint8))
 
 
 def behind_box(eye: Array, points: Array, size: Array) -> Array:
@@ -104,7 +108,7 @@ def behind_box(eye: Array, points: Array, size: Array) -> Array:
 def looks_at(
     recording: Recording, evidence: list[Evidence], motion: Motion, actors: list[int]
 ) -> dict[int, list[Look]]:
-    """For each of `actors`, every photo in whose field of view it is, in the recording's order."""
+    """For each of `actors`, photos in whose field of view it is, in the recording's order."""
     looks: dict[int, list[Look]] = {actor: [] for actor in actors}
     sizes = np.reshape([boxes.track.size for boxes in recording.boxes], (-1, 3))
     for index, photo in enumerate(recording.photos):
@@ -113,15 +117,17 @@ def looks_at(
         probes = _PROBES * sizes[present, None] @ poses[:, :3, :3].mT + poses[:, None, :3, 3]
         shown = in_view(probes.reshape(-1, 3), photo.lens).reshape(probes.shape[:2]).any(axis=1)
         present, poses = present[shown], poses[shown]
-        exposure, inverses = motion.exposure(index).astype(np.float32), np.linalg.inv(poses)
-        for actor, pose in zip(present.tolist(), poses, strict=True):
+        exposure, boxes = motion.exposure(index).astype(np.float32), (np.linalg.inv(poses), sizes[present])
+        for own, actor in enumerate(present.tolist()):
             if actor in looks:
-                near = (poses[:, 2, 3] < pose[2, 3] + sizes[actor, 0] + sizes[present, 0]) & (
-                    present != actor
-                )
-                boxes = list(zip(inverses[near] @ pose, sizes[present[near]], strict=True))
-                looks[actor].append(Look(photo, evidence[index], exposure, pose, boxes))
-    return looks
+                looks[actor].append(Look(photo, evidence[index], exposure, poses[own], *boxes, own))
+    return {actor: _thinned(each) for actor, each in looks.items()}
+
+
+def _thinned(looks: list[Look]) -> list[Look]:
+    """The nearest, and an even spread of the rest."""
+    nearest = np.argsort([np.linalg.norm(look.camera_from_actor[:3, 3]) for look in looks])[:_KEPT]
+    return [looks[index] for index in sorted({*nearest, *range(0, len(looks), 1 + len(looks) // _KEPT)})]
 
 
 def varied(looks: list[Look], size: Array, count: int) -> list[Look]:
