@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from real2sim.scene.cameras import Exposure, Pinhole
@@ -113,9 +112,10 @@ def scene_with_a_vehicle():
     waves[:, :, 1] = 0.8
     sources = np.digitize(van.gaussians.means[:, 0], (-0.7, 0.7)).astype(np.uint8) + 1
     gaussians = replace(van.gaussians, colour_waves=waves, provenance=sources)
-    hull = ConvexHull(gaussians.means)
-    mesh, shadow = Mesh(gaussians.means, hull.simplices), cast_shadow(gaussians.means, Sunlight())
-    vehicle = Vehicle(body, mesh, {Part.PAINT: np.arange(len(hull.simplices))}, SUN.shade)
+    corners = np.array([(1, 0, 0), (-1, 1, 0), (-1, -1, 0), (0, 0, 1)], float)
+    mesh = Mesh(corners, np.array([(0, 2, 1), (0, 1, 3), (1, 2, 3), (2, 0, 3)]))
+    shadow = cast_shadow(gaussians.means, Sunlight())
+    vehicle = Vehicle(body, mesh, {Part.PAINT: np.arange(1, 4), Part.UNDERSIDE: np.arange(1)}, SUN.shade)
     return replace(
         scene, actors=(replace(van, gaussians=gaussians, vehicle=vehicle, shadows={0.0: shadow}),), sun=SUN
     )

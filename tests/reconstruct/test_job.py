@@ -25,7 +25,9 @@ def scene(street_log, tmp_path_factory):
     for stream in [camera.images for camera in log.cameras] + [lidar.sweeps for lidar in log.lidars]:
         for frame in (3, 7):
             stream[frame].path.unlink()
-    return reconstruct_scene(folder / "log", folder / "scene.usdz", holdout=4, steps=900).scene
+    return reconstruct_scene(
+        folder / "log", folder / "scene.usdz", holdout=4, steps=900, bodywork=False
+    ).scene
 
 
 def variant(street_log, folder, **changes):

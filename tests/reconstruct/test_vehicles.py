@@ -1,13 +1,16 @@
 """Vehicles from a small, spoiled recording of the built-in street, against its truth."""
 
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from pxr import UsdGeom
 from scipy.ndimage import binary_erosion, binary_fill_holes
 
-from real2sim import SceneStage, open_renderer, reconstruct_scene
+from real2sim import SceneStage, evaluate_scene, open_renderer, reconstruct_scene
 from real2sim.export.turntable import orbit_view
 from real2sim.logs.plain.writer import write_log
 from real2sim.reconstruct.looks import despeckled, is_crust
@@ -19,6 +22,7 @@ from real2sim.scene.vehicles.mesh import body_mesh
 from real2sim.synthetic.record import street_log
 from real2sim.synthetic.street import Street
 from tests.scenes import blobs
+from tools.benchmarks.standard_only import without_our_attributes
 from tools.benchmarks.whole_vehicles import removed, spoiled
 
 CASES = {"a box a fifth too large": "0", "a dozen returns": "1", "black": "5", "cut by the edge": "10"}
@@ -31,10 +35,31 @@ def street():
 
 
 @pytest.fixture(scope="module")
-def scene(street, tmp_path_factory):
+def folder(street, tmp_path_factory):
+    """With the log and its scene. It has every third frame of a drive long enough to pass the black car."""
     folder = tmp_path_factory.mktemp("vehicles")
-    write_log(spoiled(street_log(street, 8, (320, 180), folder)), folder / "log", generator="a test")
-    return SceneStage.open(reconstruct_scene(folder / "log", folder / "scene.usdz", steps=400).scene)
+    log = spoiled(street_log(street, 37, (320, 180), folder))
+
+    def thirds(captures):
+        return {frame // 3: capture for frame, capture in captures.items() if frame % 3 == 0}
+
+    camera, lidar = log.cameras[0], log.lidars[0]
+    cameras, lidars = (
+        (replace(camera, images=thirds(camera.images)),),
+        (replace(lidar, sweeps=thirds(lidar.sweeps)),),
+    )
+    write_log(
+        replace(log, frame_times=log.frame_times[::3], cameras=cameras, lidars=lidars),
+        folder / "log",
+        generator="a test",
+    )
+    reconstruct_scene(folder / "log", folder / "scene.usdz", steps=500, holdout=6)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def scene(folder):
+    return SceneStage.open(folder / "scene.usdz")
 
 
 def true_car(street, track):
@@ -51,6 +76,24 @@ def test_a_hard_case_comes_out_whole(scene, street, track):
         alpha = open_renderer("cpu").render(alone, orbit_view(np.array(car.size), *angles), labels=True).alpha
         inside = binary_erosion(binary_fill_holes(alpha > 0.5), iterations=4)
         assert inside.mean() > 0.1 and (alpha[inside] > 0.95).mean() > 0.99
+
+
+def test_held_out_frames_are_predicted_also_from_standard_attributes_alone(folder):
+    bare = without_our_attributes(folder / "scene.usdz", folder / "bare.usdc")
+    ours, standard = (
+        evaluate_scene(each, folder / "log").cameras["front"] for each in (folder / "scene.usdz", bare)
+    )
+    assert ours.actor_psnr > 24
+    # Opaque tiles are drawn a pixel too large, which only the waves paint out. Here that is 4 cm or more.
+    assert ours.psnr - 2 < standard.psnr != ours.psnr
+
+
+def test_the_package_passes_nvidias_validator(folder):
+    validator = Path(sys.executable).with_name("nvidia_usd_validate")
+    if not validator.exists():
+        pytest.skip("usd-validation-nvidia is not installed")
+    run = subprocess.run([validator, folder / "scene.usdz"], capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
 
 
 def test_the_unseen_side_is_in_its_own_paint_and_says_so(scene):
@@ -103,7 +146,7 @@ def test_noisy_returns_from_behind_give_the_shape(label, truth):
     clues = Clues(
         truth.size, points + random.normal((0.1, -0.08, 0), 0.02, points.shape), np.zeros((0, 2, 3))
     )
-    fits = [fit_bodywork(clues, usual) for usual in likely_shapes(styles_of(label), truth.size)]
+    fits = [fit_bodywork(clues, usual) for usual in likely_shapes(styles_of(label), clues)]
     best = min(fits, key=lambda fit: fit.cost)
     assert (best.body.style, bool(best.body.luggage)) == (truth.style, bool(truth.luggage))
     assert best.box_from_body[1, 3] == pytest.approx(-0.08, abs=0.04)

@@ -57,7 +57,7 @@ def test_a_shadow_leaves_with_its_vehicle_and_falls_where_it_stands(scene):
     home, away = (10, 0), (10, -5)
     assert shade_at(SceneStage.open(scene), home, away) == pytest.approx((0.85, 0), abs=0.1)
     assert shade_at(edited(scene, Move("van_0", Vector(y=-5))), home, away) == pytest.approx(
-        (0, 0.8), abs=0.1
+        (0, 0.85), abs=0.1
     )
     assert shade_at(edited(scene, Duplicate("van_0", Vector(y=-5))), home, away).min() > 0.65
     assert not shade_at(edited(scene, Remove("van_0")), home, away).any()

@@ -67,7 +67,7 @@ def main(actor: str, sheet: Path, scenes: list[Path], time: float = 1.0) -> None
             ", ".join(f"{label} {score:.2f}" for score, label in verdicts),
         )
     Image.fromarray(
-        np.vstack([np.hstack(np.array(crops[row : row + 4])) for row in range(0, len(HEADINGS), 4)])
+        np.vstack([np.hstack([*map(np.asarray, crops[row : row + 4])]) for row in range(0, len(HEADINGS), 4)])
     ).save(sheet)
 
 

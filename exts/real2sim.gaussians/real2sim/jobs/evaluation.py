@@ -17,6 +17,7 @@ from real2sim.reconstruct.recording import held_out_frames
 from real2sim.render.interface import Frame
 from real2sim.render.select import open_renderer
 from real2sim.scene.cameras import View
+from real2sim.stage.actors import StageActor
 from real2sim.stage.read import SceneStage
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
@@ -86,10 +87,10 @@ def evaluate_scene(
     renderer, folders = open_renderer(device), camera_folders(names, pictures)
     scores: dict[str, list[tuple[float, ...]]] = {camera.name: [] for camera, _ in shots}
     for camera, frame in tracked(shots, "Evaluating", progress):
-        time = _stage_time(stage, drive, camera, frame)
+        time = stage_time(stage, drive, camera, frame)
         view = stage.view(camera.name, time, (camera.lens.width, camera.lens.height))
         recorded, drawn = camera.images[frame].load(), renderer.render(stage.snapshot(time), view).rgb
-        scores[camera.name].append(_score(recorded, drawn, _actor_boxes(stage, view, time)))
+        scores[camera.name].append(_score(recorded, drawn, actor_boxes(stage.actors, view, time)))
         difference = (4 * np.abs(recorded.astype(np.int16) - drawn)).clip(max=255).astype(np.uint8)
         path = folders[camera.name] / f"{frame:06d}.png"
         save_output(Frame(np.vstack([recorded, drawn, difference])), Output.RGB, path)
@@ -99,16 +100,16 @@ def evaluate_scene(
     return Evaluation(frames, set(frames) <= set(stage.held_out_frames), psnr, ssim, by_camera, pictures)
 
 
-def _stage_time(stage: SceneStage, drive: DriveLog, camera: LogCamera, frame: int) -> float:
+def stage_time(stage: SceneStage, drive: DriveLog, camera: LogCamera, frame: int) -> float:
     """When the camera fired, which may be a little off its frame's time."""
     delay = camera.images[frame].time - drive.frame_times[frame]
     return float(stage.frame_times[stage.frame_numbers.index(frame)] + delay)
 
 
-def _actor_boxes(stage: SceneStage, view: View, time: float) -> Array:
+def actor_boxes(actors: Sequence[StageActor], view: View, time: float) -> Array:
     mask = np.zeros((view.lens.height, view.lens.width), np.uint8)
     camera_from_world = np.linalg.inv(view.world_from_camera)
-    for actor in stage.actors:
+    for actor in actors:
         if actor.visible(time):
             paint_box(mask, view.lens, camera_from_world @ actor.world_from_body(time), np.array(actor.size))
     return mask > 0

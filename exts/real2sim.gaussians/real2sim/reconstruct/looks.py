@@ -8,8 +8,9 @@ from scipy.spatial import KDTree
 from real2sim.scene.gaussians import DC_BASIS, Gaussians, harmonics_from_colours
 from real2sim.support.arrays import Array
 
-_NEIGHBOURS = 24
-_REACH = 0.06
+_NEIGHBOURS = 16
+_OVERSHOOT = 0.3
+_REACH = 0.04
 """Metres within which neighbours have their say."""
 _ENOUGH_RETURNS, _AGREEING = 100, 4
 _ANKLE, _APART, _HAZE = 0.12, 0.1, 0.05
@@ -41,19 +42,27 @@ def is_crust(trained: Gaussians, returns: Array) -> Array:
 
 
 def despeckled(trained: Gaussians) -> Gaussians:
-    """Each Gaussian in the median colour of its neighbourhood, for an actor that has no bodywork.
+    """With steady colours that are `calmed`, for what has no bodywork."""
+    look = calmed(trained, np.full(len(trained), _REACH))
+    return with_constant_wave(look, trained.colours() - look.colours())
+
+
+def calmed(trained: Gaussians, reaches: Array) -> Gaussians:
+    """Each Gaussian in the median colour of those within about `reaches` [N] metres.
 
     Layers of them add up to the right colour along the cameras' rays, and to noise across.
     """
-    own = colours = trained.colours()
-    if len(trained) >= _NEIGHBOURS:
-        distances, rows = KDTree(trained.means).query(trained.means, k=_NEIGHBOURS)
-        near = own.clip(0, 1)[rows]
-        weights = trained.opacities[rows] * np.exp(-0.5 * np.square(distances / _REACH))
-        colours = own.clip(0, 1)
-        for softening in (1.0, 0.1, 0.05):  # Weiszfeld's iteration, which starts from about the mean.
-            pull = weights / (np.linalg.norm(near - colours[:, None], axis=2) + softening)
-            colours = np.einsum("nk,nkc->nc", pull, near) / pull.sum(axis=1, keepdims=True)
-    look = trained.harmonics.copy()
-    look[:, :1] = harmonics_from_colours(colours)
-    return with_constant_wave(replace(trained, harmonics=look), own - colours)
+    if len(trained) < _NEIGHBOURS:
+        return trained
+    distances, rows = KDTree(trained.means).query(trained.means, k=_NEIGHBOURS, eps=0.3)
+    colours = trained.colours().clip(-_OVERSHOOT, 1 + _OVERSHOOT)
+    near, weights = (
+        colours[rows],
+        trained.opacities[rows] * np.exp(-0.5 * np.square(distances / reaches[:, None])),
+    )
+    for softening in (1.0, 0.1, 0.05):  # Weiszfeld's iteration, which starts from about the mean.
+        pull = weights / (np.linalg.norm(near - colours[:, None], axis=2) + softening)
+        colours = np.einsum("nk,nkc->nc", pull, near) / pull.sum(axis=1, keepdims=True)
+    harmonics = trained.harmonics.copy()
+    harmonics[:, :1] = harmonics_from_colours(colours)
+    return replace(trained, harmonics=harmonics)

@@ -57,9 +57,9 @@ SHADOW_PACE = 3.0
 """How much faster opacity is learned where nothing else is. Each shadow is in only a few photos."""
 
 # Weight decay, as in AdamW, for a calm part. An actor is seen from few sides and then turned, so its colours
-# may vary only as far as the photos insist. That also leaves little in the waves, which other hosts ignore.
+# may vary only as far as the photos insist. That also leaves less in the waves, which other hosts ignore.
 HARMONICS_DECAY = 2.0
-WAVES_DECAY = 0.05
+WAVES_DECAY = 0.12
 HUE_DECAY, BRIGHTNESS_DECAY = 0.5, 0.1
 """These two act on a colour's difference from the mean of its block, whose Gaussians are neighbours."""
 

@@ -17,7 +17,7 @@ MIN_SUN_HEIGHT = 0.25
 """The sine of the lowest sun. A lower one casts its shadows as if it stood there."""
 MAX_SHADE = 0.6
 
-_DISCS = 36, 24
+_DISCS = 40, 30
 """Always as many, so that a viewport can swap one shadow for another and keep the rest of its picture."""
 _SPREAD = 0.65
 """A disc's standard deviation, in spacings."""
@@ -63,13 +63,16 @@ def shade(hull: Array, places: Array, sun: Sunlight) -> Array:
     return 1 - (1 - sky_shade(hull, places)) * (1 - sun.shade * sun_cover(hull, places, sun.direction))
 
 
-def cast_shadow(hull: Array, sun: Sunlight, others: Sequence[Sunlight] = ()) -> Gaussians:
+def cast_shadow(
+    hull: Array, sun: Sunlight, others: Sequence[Sunlight] = (), margin: float = _SKY_REACH
+) -> Gaussians:
     """The shadow on the plane z = 0 of a body with the points `hull` [V, 3].
 
-    Its discs also reach as far as the shadows from `others`, so that those differ only in opacity.
+    Its discs reach `margin` metres past it, and past the shadows from `others`, which then differ from it
+    only in opacity.
     """
     reach = np.concatenate([hull[:, :2], *(_thrown(hull, s.direction) for s in (sun, *others) if s.shade)])
-    low, high = reach.min(axis=0) - _SKY_REACH, reach.max(axis=0) + _SKY_REACH
+    low, high = reach.min(axis=0) - margin, reach.max(axis=0) + margin
     spacing = (high - low) / _DISCS
     places = low + (np.indices(_DISCS).reshape(2, -1).T + 0.5) * spacing
     # Discs overlap, and what each lets through multiplies.

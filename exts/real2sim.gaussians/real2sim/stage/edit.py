@@ -200,7 +200,7 @@ def _stand_still(copy: StageActor, source: StageActor, time_s: float) -> None:
             phase.Set(theirs.colour_phase(time_s))
         # Or its recorded light would come and go as the recording drove past.
         if poses := ours.prim.GetAttribute("real2sim:recordedPoses"):
-            poses.Block()
+            poses.Set([])
 
 
 def _was_stood_still(actor: StageActor) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter, map_coordinates
 from scipy.spatial import KDTree
 
-from real2sim.reconstruct.looks import despeckled, with_constant_wave
+from real2sim.reconstruct.looks import calmed, despeckled, with_constant_wave
 from real2sim.reconstruct.vehicles.coat import Coat
 from real2sim.reconstruct.vehicles.livery import Livery, lighting, relit, sheen
 from real2sim.reconstruct.vehicles.skin import MIRROR
@@ -19,6 +19,8 @@ from real2sim.support.arrays import Array
 _NEIGHBOURS = 5
 _SEAM, _CELL = 0.35, 0.15
 """Metres: over which seen paint blends into the livery's, and of the lattice that does it."""
+_CALMING = 0.008, 0.04
+"""Metres over which observed colours are calmed: in general, and on glass."""
 _SAME_PAINT = 0.2
 _SURFACES = [Part.PAINT, Part.LOAD], [Part.GLASS], [Part.BUMPERS]
 _BROAD, _GLIMPSE = 0.22, 0.03
@@ -33,20 +35,28 @@ def complete(coat: Coat, sun: Sunlight, free: Gaussians, homes: Array, fixed: Ga
     `fixed` began on its fixed tiles, in their order.
     """
     fittings, free, homes = free.select(homes < 0), free.select(homes >= 0), homes[homes >= 0]
-    guess = sheen(_guess(coat, sun, free), coat.normals, coat.parts, fixed.degree)
+    calm = calmed(free, np.interp(coat.parts[homes, Part.GLASS], (0.5, 1), _CALMING))
+    guess = sheen(_guess(coat, sun, calm), coat.normals, coat.parts, fixed.degree)
     guess += _glimpsed(coat, fixed, guess)
     kinds = [Provenance.OBSERVED, Provenance.MIRRORED]
     sources = np.select([coat.trust > 0.5, coat.across > 0.5], kinds, Provenance.INFERRED).astype(np.uint8)
 
-    def blended(trained: Gaussians, rows: Array) -> Gaussians:
-        """As far as it is not trusted it takes on the guess, and what it showed goes into a wave."""
-        change = (1 - coat.trust[rows, None, None]) * (guess[rows] - trained.harmonics)
+    def blended(trained: Gaussians, own: Gaussians, rows: Array) -> Gaussians:
+        """It has its `own` look as far as it is trusted, or else the guess. The rest goes into a wave."""
+        change = (
+            guess[rows] + coat.trust[rows, None, None] * (own.harmonics - guess[rows]) - trained.harmonics
+        )
         look = replace(trained, harmonics=trained.harmonics + change, provenance=sources[rows])
         return with_constant_wave(look, -np.einsum("nk,nkc->nc", _basis(coat, rows, trained.degree), change))
 
     unseen = replace(coat.gaussians(guess), provenance=sources).select(~coat.exposed)
     return joined(
-        [blended(free, homes), blended(fixed, np.flatnonzero(coat.fixed)), unseen, despeckled(fittings)]
+        [
+            blended(free, calm, homes),
+            blended(fixed, fixed, np.flatnonzero(coat.fixed)),
+            unseen,
+            despeckled(fittings),
+        ]
     )
 
 

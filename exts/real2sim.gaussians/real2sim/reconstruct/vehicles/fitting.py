@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from real2sim.scene.poses import rigid
@@ -44,6 +45,7 @@ _UNKNOWNS = len(_POSE_SPREAD) + len(_SIZE_SPREAD) + len(_SPREAD)
 
 _TOLERANCES = (0.3, 0.2, 0.12, 0.08, 0.05, 0.04, 0.04)
 """Metres from the surface at which a point counts half, step by step. Glass lets returns come from within."""
+_ENOUGH_RETURNS, _LEAST_FILLED = 30, 0.75
 _NOISE = 0.04
 _INDEPENDENT_RETURNS, _INDEPENDENT_RAYS = 150, 40
 """Their errors are shared, so any number of them count as no more than these."""
@@ -61,6 +63,14 @@ class Clues:
     rays: Array
     """[R, 2, 3] the origin and unit direction of lines of sight that graze it."""
 
+    @property
+    def filled(self) -> float:
+        """The share of its box that the returns reach, along the axis where that is most."""
+        if len(self.returns) < _ENOUGH_RETURNS:
+            return 1.0
+        reach = np.quantile(np.abs(self.returns) * (2, 2, 1) / self.size, 0.98, axis=0)
+        return float(np.clip(reach.max(), _LEAST_FILLED, 1))
+
 
 @dataclass(frozen=True, eq=False)
 class Fit:
@@ -72,17 +82,21 @@ class Fit:
     """The negative logarithm of its likelihood, up to a constant."""
 
 
-def likely_shapes(styles: tuple[Style, ...], size: tuple[float, float, float]) -> list[Bodywork]:
-    """The usual shapes of `styles`, bare and with luggage, that are at all likely to have a box of `size`."""
+def likely_shapes(styles: tuple[Style, ...], clues: Clues) -> list[Bodywork]:
+    """The usual shapes of `styles`, bare and with luggage, that are at all likely to be of such a size."""
     shapes = [USUAL[style] for style in styles]
     shapes += [shape.laden() for shape in shapes if shape.style in _MAY_CARRY]
-    oddness = np.array([_oddness(shape, size) for shape in shapes])
+    oddness = np.array(
+        [min(_oddness(shape, np.multiply(clues.size, k)) for k in (1, clues.filled)) for shape in shapes]
+    )
     return [shapes[k] for k in np.argsort(oddness)[:_MOST_SHAPES] if oddness[k] < oddness.min() + _TOO_ODD]
 
 
 def fit_bodywork(clues: Clues, usual: Bodywork, *, rough: bool = False) -> Fit:
     """Gauss-Newton with a Cauchy loss, from the `usual` shape at the size of the box."""
     unknowns = np.zeros(_UNKNOWNS)
+    # From within a shape that is too large, returns would be drawn to the wrong faces.
+    unknowns[len(_POSE_SPREAD)] = np.log(clues.filled) / _SIZE_SPREAD[0]
     nudged = np.vstack([np.zeros(_UNKNOWNS), _NUDGE * np.eye(_UNKNOWNS)])
     for tolerance in _TOLERANCES[:: 1 + rough]:
         points, shares = _witnesses(clues, usual, unknowns)
@@ -98,7 +112,7 @@ def fit_bodywork(clues: Clues, usual: Bodywork, *, rough: bool = False) -> Fit:
     return Fit(usual, body, poses[0], float(misfit + unknowns @ unknowns + _oddness(usual, body.size)) / 2)
 
 
-def _oddness(usual: Bodywork, size: tuple[float, float, float]) -> float:
+def _oddness(usual: Bodywork, size: ArrayLike) -> float:
     """Twice the negative logarithm of how often a vehicle of that shape and size is met."""
     spread = _TYPICAL_SIZE * (3 if usual.style in (Style.TRUCK, Style.BUS) else 1)
     off = np.log(np.divide(size, usual.size)) / spread

@@ -46,6 +46,8 @@ _PHASE = "Fitting vehicles"
 _LOOKS = 10
 _SMALLEST, _LARGEST = (1.8, 1.0, 0.9), (60.0, 4.5, 6.0)
 """Metres. A box outside these is no road vehicle, whatever its label."""
+_SHADOW_MARGIN = 1.7
+"""Metres in which a shadow can be learned beyond where it is expected."""
 _FAINTEST = 0.006
 """The opacity at which a shadow's disc is just drawn, and so can learn."""
 
@@ -161,7 +163,7 @@ class Fleet:
         model.parts[STATIC_PARTS + actor] = Part.of(free, rules, device, anchors)
         poses = model.motion.actor_trajectory(actor).at(shadow_times(self._recording, model.motion, actor))
         suns = [self._sun(shade, pose) for pose in poses]
-        shadows = [cast_shadow(ground.hull, each, suns) for each in suns]
+        shadows = [cast_shadow(ground.hull, each, suns, _SHADOW_MARGIN) for each in suns]
         parts = [
             Part.of(replace(s, opacities=s.opacities.clip(min=_FAINTEST)), SHADOW_RULES, device)
             for s in shadows

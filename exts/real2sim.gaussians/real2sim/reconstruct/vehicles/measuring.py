@@ -57,7 +57,7 @@ def measure(
     kept = raised[np.unique(np.floor(raised / _VOXEL) @ (1e8, 1e4, 1), return_index=True)[1]]
     clues = Clues(size, kept[:: 1 + len(kept) // _MOST_RETURNS], np.zeros((0, 2, 3)))
     few = replace(clues, returns=clues.returns[:: 1 + len(clues.returns) // _FEW_RETURNS])
-    fits = [fit_bodywork(few, usual, rough=True) for usual in likely_shapes(styles_of(label), size)]
+    fits = [fit_bodywork(few, usual, rough=True) for usual in likely_shapes(styles_of(label), few)]
     fits.sort(key=lambda fit: fit.cost)
 
     mesh = body_mesh(fits[0].body, 0.2)[0]

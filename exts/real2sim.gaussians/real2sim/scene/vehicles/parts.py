@@ -51,7 +51,7 @@ def _regions(at: Faces) -> Iterator[tuple[Part, Array]]:
         yield Part.LOAD, at.load - 0.012
     yield from _front(at)
     yield from _rear(at)
-    yield Part.UNDERSIDE, np.minimum(-at.floor - 0.045, at.arches - 0.012)
+    yield Part.UNDERSIDE, np.minimum(-at.floor - 0.045, at.arches - 0.03)
     if body.style is Style.PICKUP:
         yield Part.UNDERSIDE, at.bed - 0.015
     if body.style is Style.TRUCK:
@@ -86,7 +86,11 @@ def _windows(at: Faces) -> Iterator[tuple[Part, Array]]:
     # A screen ends where the roof becomes the nearer face, however shallow it is.
     windscreen, rear_screen = (
         _rounded(
-            above + foot, at.roof - face + eaves + 0.025, at.cabin_side + pillar, -face - 0.15, radius=0.03
+            above + foot,
+            at.roof - face + eaves + 0.025,
+            at.cabin_side + pillar,
+            np.abs(face + 0.05) - 0.1,
+            radius=0.03,
         )
         for face, foot, pillar in ((at.windscreen, 0.02, 0.075), (at.rear_screen, 0.04, 0.1))
     )
