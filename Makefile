@@ -6,7 +6,7 @@ BIN := .venv/bin
 SUBJECT = "$(or $(SCENE),$(OUT)/scene.usdz)" "$(or $(LOG),$(OUT)/log)"
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench install
+.PHONY: demo test lint bench bench-vehicles install
 
 # make demo [LOG=path/to/a/drive] [OUT=folder]
 demo: install
@@ -27,6 +27,14 @@ bench: install
 	$(BIN)/python -m tools.benchmarks.rasteriser $(SUBJECT)
 	$(BIN)/python -m tools.benchmarks.standard_only $(SUBJECT)
 	$(BIN)/python -m tools.benchmarks.dragging "$(or $(SCENE),$(OUT)/scene.usdz)"
+
+# make bench-vehicles LOG=its/drive [ACTOR=van_0]: about half an hour. It downloads a detector.
+bench-vehicles: install
+	$(INSTALL) ".[bench]"
+	$(BIN)/python -m tools.benchmarks.bodywork_price "$(or $(LOG),$(OUT)/log)" out/price
+	$(BIN)/python -m tools.benchmarks.detector $(or $(ACTOR),car_0) out/price/detector.jpg out/price/whole.usdz out/price/free.usdz
+	$(BIN)/python -m tools.benchmarks.whole_vehicles out/odd
+	$(BIN)/python -m tools.benchmarks.whole_vehicles out/hard --hard
 
 install: .venv/install.stamp
 

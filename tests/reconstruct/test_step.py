@@ -9,12 +9,14 @@ import torch
 from real2sim.reconstruct import schedule
 from real2sim.reconstruct.autograd_step import AutogradStepper
 from real2sim.reconstruct.native_step import NativeStepper
-from real2sim.reconstruct.parts import NEARNESS, PULL, SIGHTINGS, Part, Rules
+from real2sim.reconstruct.parts import FREEDOM, NEARNESS, PULL, SIGHTINGS, Part, Rules
 from real2sim.reconstruct.step import Step
 from real2sim.reconstruct.targets import SKY, SOLID, UNKNOWN, Target
+from real2sim.reconstruct.vehicles.tether import anchors_of, tether
 from real2sim.render import table
 from real2sim.render.reference import ReferenceStages
 from tests.render.cases import LENS, array_shot, needs_cuda, relative_error, street
+from tests.scenes import random_gaussians
 
 GROUPS = table.MEAN, table.LOG_SCALE, table.ROTATION, table.OPACITY_LOGIT, slice(table.FIRST_COLOUR, None)
 
@@ -79,6 +81,42 @@ def test_the_kernels_take_the_same_step_as_autograd(device):
         # Adam's first step is the gradient's sign, which rounding decides where the gradient is nearly zero.
         assert torch.isclose(part.table, twin.table.cpu(), atol=1e-5).float().mean() > 1 - tolerance * 2
         assert (part.table != start.table).any()
+
+
+@pytest.mark.parametrize(
+    "stepper", [NativeStepper, lambda: AutogradStepper(ReferenceStages())], ids=["ours", "autograd"]
+)
+def test_a_part_learns_only_what_its_rules_allow(stepper):
+    before, step = make_step(), make_step()
+    for part, learning in zip(step.parts, ("colour", "opacity", "nothing"), strict=True):
+        part.rules = Rules(part.rules.layout, learning=learning)
+    stepper()(step)
+    # Scales are left out, since those too large for their distance are cut whatever the rules.
+    moved = [
+        [bool((part.table != start.table)[:, group].any()) for group in (GROUPS[0], *GROUPS[2:])]
+        for part, start in zip(step.parts, before.parts, strict=True)
+    ]
+    assert moved == [[False, False, False, True], [False, False, True, False], [False] * 4]
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_a_tether_takes_back_what_goes_beyond_each_gaussians_freedom(device):
+    seeds = random_gaussians(40, degree=0)
+    seeds.scales[:] = 0.02, 0.02, 0.003
+    freedom = np.arange(40) % 2
+    part = Part.of(seeds, Rules(table.Layout(0)), device, anchors_of(seeds, freedom, np.arange(40)))
+    first, free = part.gaussians(), part.column(part.anchors, FREEDOM).cpu().numpy() > 0
+    part.table[:, : table.OPACITY_LOGIT] += torch.tensor(
+        np.random.default_rng(0).normal(0, 0.3, (3, 10, 16)), device=device
+    )
+    tether(part)
+    held = part.gaussians()
+    assert held.axes()[~free] == pytest.approx(first.axes()[~free], abs=1e-5)
+    moved = np.linalg.norm(held.means - first.means, axis=1)
+    assert moved[~free].max() < 1e-6 and 0.03 < moved[free].min() <= moved.max() < 0.07
+    normals = [each.axes()[:, :, 2] / each.scales[:, 2:] for each in (first, held)]
+    assert normals[1] == pytest.approx(normals[0], abs=1e-4)
+    assert (part.table[-1, table.OPACITY_LOGIT, 8:] == table.HIDDEN_LOGIT).all()
 
 
 def test_gaussians_out_of_view_are_left_alone():

@@ -21,7 +21,7 @@ from real2sim.logs.model import DriveLog
 from real2sim.logs.plain.writer import write_log
 from real2sim.render.select import open_renderer
 from real2sim.scene.cameras import Pinhole, View
-from real2sim.scene.poses import rigid, transform_points
+from real2sim.scene.poses import FORWARD_FROM_CAMERA, rigid, transform_points
 from real2sim.scene.snapshot import Snapshot
 from real2sim.support.arrays import Array
 from real2sim.synthetic.actors import StreetActor
@@ -40,14 +40,12 @@ HEADINGS = range(0, 360, 30)
 UNSEEN = 75
 """Degrees between a view and every recorded one, from which it counts as from an unseen side."""
 
-_FORWARD_FROM_CAMERA = Rotation.from_matrix([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
-
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--steps", type=int, default=3000)
+    parser.add_argument("--steps", type=int, default=2000)
     parser.add_argument("--hard", action="store_true")
     options = parser.parse_args()
     build = partial(Street, options.seed, odd=not options.hard)
@@ -140,7 +138,7 @@ def view_of(car: StreetActor, heading: float, time_s: float = TIME) -> View:
     angles = np.arctan2(-eye[1], -eye[0]), np.arctan2(eye[2] - car.size[2] / 2, np.hypot(*eye[:2]))
     return View(
         LENS,
-        car.world_from_body(time_s) @ rigid(Rotation.from_euler("ZY", angles) * _FORWARD_FROM_CAMERA, eye),
+        car.world_from_body(time_s) @ rigid(Rotation.from_euler("ZY", angles) * FORWARD_FROM_CAMERA, eye),
     )
 
 

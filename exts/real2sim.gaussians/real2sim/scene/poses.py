@@ -14,6 +14,9 @@ from scipy.spatial.transform import Rotation
 
 from real2sim.support.arrays import Array
 
+FORWARD_FROM_CAMERA = Rotation.from_matrix([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
+"""The turn of a camera that looks along a vehicle's x, upright."""
+
 
 def rigid(rotation: Rotation | None = None, translation: ArrayLike = (0.0, 0.0, 0.0)) -> Array:
     """The transforms [..., 4, 4] that rotate and then translate."""

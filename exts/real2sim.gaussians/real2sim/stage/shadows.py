@@ -103,16 +103,7 @@ class ShadowCaster:
         vertices = mesh_points(roads)
         if not len(vertices := vertices[np.isfinite(vertices).all(axis=1)]):
             return None
-        for scene in scenes:
-            direction = world_from_prim(scene, 0.0)[:3, :3] @ authored(
-                scene, "real2sim:sunDirection", (0, 0, 0)
-            )
-            if 0 < (length := np.linalg.norm(direction)) < np.inf:
-                x, y, z = (direction / length).tolist()
-                return RoadPlanes(vertices), Sunlight(
-                    (x, y, z), _within_range(authored(scene, "real2sim:sunShade", 0))
-                )
-        return RoadPlanes(vertices), Sunlight()
+        return RoadPlanes(vertices), next(filter(None, map(_sun_of, scenes)), Sunlight())
 
     def _on_change(self, notice: Usd.Notice.ObjectsChanged, _: Usd.Stage) -> None:
         resynced = notice.GetResyncedPaths()
@@ -127,6 +118,14 @@ class ShadowCaster:
         if roots or any(path.HasPrefix(root) for path in watched for root in changed):
             self.__dict__.pop("_sources", None)
             self.__dict__.pop("_lighting", None)
+
+
+def _sun_of(scene: Usd.Prim) -> Sunlight | None:
+    direction = world_from_prim(scene, 0.0)[:3, :3] @ authored(scene, "real2sim:sunDirection", (0, 0, 0))
+    if not 0 < (length := np.linalg.norm(direction)) < np.inf:
+        return None
+    x, y, z = (direction / length).tolist()
+    return Sunlight((x, y, z), _within_range(authored(scene, "real2sim:sunShade", 0)))
 
 
 def _hull_points(gaussians: Gaussians) -> Array:

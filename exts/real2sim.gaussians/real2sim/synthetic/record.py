@@ -11,7 +11,7 @@ from real2sim.compute.devices import Device
 from real2sim.logs.model import Capture, DriveLog, LogCamera, LogLidar, Track
 from real2sim.logs.plain.writer import check_log_folder, write_log
 from real2sim.scene.cameras import Pinhole, View
-from real2sim.scene.poses import Trajectory, rigid
+from real2sim.scene.poses import FORWARD_FROM_CAMERA, Trajectory, rigid
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 from real2sim.support.progress import Progress, silent
@@ -28,7 +28,6 @@ _CAMERAS = (("front", 0.0, 1.0), ("front_left", 52.0, 0.6), ("front_right", -52.
 """Name, heading in degrees, and size as a share of the front camera's."""
 _FOCAL_LENGTH = 0.78
 """In image widths: 65° across."""
-_FORWARD_FROM_CAMERA = Rotation.from_matrix([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 _EGO_FROM_LIDAR = rigid(translation=(0.3, 0.0, 1.9))
 _LIDAR_ELEVATIONS = np.radians(np.linspace(10.0, -22.0, 64))
 
@@ -84,7 +83,7 @@ def street_log(street: Street, frames: int, size: tuple[int, int], path: Path) -
         width, height = round(size[0] * share), round(size[1] * share)
         lens = Pinhole(width, height, _FOCAL_LENGTH * width, _FOCAL_LENGTH * width, width / 2, height / 2)
         turn = Rotation.from_euler("z", heading, degrees=True)
-        mount = rigid(turn * _FORWARD_FROM_CAMERA, np.add(turn.apply((0.5, 0, 0)), (0.5, 0, 1.65)))
+        mount = rigid(turn * FORWARD_FROM_CAMERA, np.add(turn.apply((0.5, 0, 0)), (0.5, 0, 1.65)))
         cameras.append(LogCamera(name, lens, mount, captures(partial(picture, lens, mount))))
     lidar = LogLidar("lidar", _EGO_FROM_LIDAR, captures(sweep))
     tracks = tuple(Track(a.id, a.label, a.size, sampled(a.world_from_body)) for a in street.actors)

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from real2sim.assets.transforming import transformed
-from real2sim.compute.threads import parallel_map
+from real2sim.compute.threads import parallel_map, thread_count
 from real2sim.reconstruct.evidence import Evidence
 from real2sim.reconstruct.model import (
     PAVING_RULES,
@@ -43,6 +43,8 @@ from real2sim.support.arrays import Array
 from real2sim.support.progress import Progress, silent
 
 _PHASE = "Fitting vehicles"
+_BATCH = 4
+"""Vehicles for each thread between reports of progress."""
 _LOOKS = 10
 _SMALLEST, _LARGEST = (1.8, 1.0, 0.9), (60.0, 4.5, 6.0)
 """Metres. A box outside these is no road vehicle, whatever its label."""
@@ -87,8 +89,13 @@ class Fleet:
             return
         progress(_PHASE, 0.0)
         looks = looks_at(self._recording, self._evidence, model.motion, self.actors)
-        measured = parallel_map(lambda actor: self._measure(actor, looks[actor], road), looks)
-        progress(_PHASE, 0.8)
+        measured: list[_Measured] = []
+        actors, batch = list(looks), _BATCH * thread_count()
+        for start in range(0, len(actors), batch):
+            measured += parallel_map(
+                lambda a: self._measure(a, looks[a], road), actors[start : start + batch]
+            )
+            progress(_PHASE, 0.9 * len(measured) / len(actors))
         model.sun, shades = find_sun([each.coat for each in measured], [each.ground for each in measured])
         fitted = parallel_map(lambda pair: self._start(*pair), zip(measured, shades, strict=True))
         model.vehicles = dict(zip(looks, fitted, strict=True))
@@ -106,27 +113,11 @@ class Fleet:
         fitted, homes = model.vehicles[actor], part.column(part.anchors, HOME).long().cpu().numpy()
         sun = self._sun(fitted.shade, self._middle_pose(actor))
         whole = complete(fitted.coat, sun, part.gaussians(), homes, fitted.fixed.gaussians())
-        shadows = {}
-        for time, shadow in zip(
-            shadow_times(self._recording, model.motion, actor), fitted.shadows, strict=True
-        ):
-            discs = shadow.gaussians()
-            shadows[float(time)] = replace(
-                discs, opacities=discs.opacities * (discs.opacities > 1.5 * _FAINTEST)
-            )
-        track, vehicle = (
-            self._recording.boxes[actor].track,
-            Vehicle(fitted.body, *body_mesh(fitted.body), fitted.shade),
-        )
-        return Actor(
-            track.label,
-            track.id,
-            fitted.body.size,
-            model.motion.actor_trajectory(actor),
-            whole,
-            vehicle,
-            shadows,
-        )
+        times = shadow_times(self._recording, model.motion, actor).tolist()
+        shadows = dict(zip(times, map(_learned, fitted.shadows), strict=True))
+        track, path = self._recording.boxes[actor].track, model.motion.actor_trajectory(actor)
+        vehicle = Vehicle(fitted.body, *body_mesh(fitted.body), fitted.shade)
+        return Actor(track.label, track.id, fitted.body.size, path, whole, vehicle, shadows)
 
     def cleared(self, static: Gaussians) -> Gaussians:
         """`static` without any vehicle's ghost or shadow, and with road where parked ones stand."""
@@ -164,18 +155,15 @@ class Fleet:
         poses = model.motion.actor_trajectory(actor).at(shadow_times(self._recording, model.motion, actor))
         suns = [self._sun(shade, pose) for pose in poses]
         shadows = [cast_shadow(ground.hull, each, suns, _SHADOW_MARGIN) for each in suns]
-        parts = [
-            Part.of(replace(s, opacities=s.opacities.clip(min=_FAINTEST)), SHADOW_RULES, device)
-            for s in shadows
-        ]
+        faint = [replace(each, opacities=each.opacities.clip(min=_FAINTEST)) for each in shadows]
         road = paving(ground, sun).select(slice(None if model.motion.is_parked(actor) else 0))
         return Fitted(
-            measured.body,
-            measured.coat,
-            Part.of(fixed, fixed_rules(rules), device),
-            shade,
-            parts,
-            Part.of(road, PAVING_RULES, device),
+            body=measured.body,
+            coat=measured.coat,
+            fixed=Part.of(fixed, fixed_rules(rules), device),
+            shade=shade,
+            shadows=[Part.of(each, SHADOW_RULES, device) for each in faint],
+            paving=Part.of(road, PAVING_RULES, device),
         )
 
     def _middle_pose(self, actor: int) -> Array:
@@ -195,6 +183,12 @@ class Fleet:
                 kept[ghosts(means, tree, fitted.body, poses)] = False
                 kept[paved_over(means, tree, fitted.paving.gaussians(), poses[0])] = False
         return kept
+
+
+def _learned(shadow: Part) -> Gaussians:
+    """Without the discs that stayed as faint as they began."""
+    discs = shadow.gaussians()
+    return replace(discs, opacities=discs.opacities * (discs.opacities > 1.5 * _FAINTEST))
 
 
 def _moved(gaussians: Gaussians, new_from_old: Array) -> Gaussians:
