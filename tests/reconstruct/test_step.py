@@ -10,7 +10,7 @@ from real2sim.reconstruct import schedule
 from real2sim.reconstruct.autograd_step import AutogradStepper
 from real2sim.reconstruct.native_step import NativeStepper
 from real2sim.reconstruct.parts import FREEDOM, NEARNESS, PULL, SIGHTINGS, Part, Rules
-from real2sim.reconstruct.step import Step
+from real2sim.reconstruct.step import MAX_OPACITY_LOGIT, Step
 from real2sim.reconstruct.targets import SKY, SOLID, UNKNOWN, Target
 from real2sim.reconstruct.vehicles.tether import anchors_of, tether
 from real2sim.render import table
@@ -90,6 +90,8 @@ def test_a_part_learns_only_what_its_rules_allow(stepper):
     before, step = make_step(), make_step()
     for part, learning in zip(step.parts, ("colour", "opacity", "nothing"), strict=True):
         part.rules = Rules(part.rules.layout, learning=learning)
+    for part in (*before.parts, *step.parts):
+        part.table[:, table.OPACITY_LOGIT].clamp_(max=MAX_OPACITY_LOGIT)
     stepper()(step)
     # Scales are left out, since those too large for their distance are cut whatever the rules.
     moved = [

@@ -21,6 +21,8 @@ from real2sim.support.arrays import Array
 _HULL_POINTS = 1500
 _MAX_SPAN = 25.0
 """Metres. Anything longer is scenery."""
+_TOUCHING, _SKIRT = 0.25, 0.3
+"""Metres."""
 _SAME = 0.015
 """Metres, or about radians, by which a body or the sun may shift before its shadow is cast again."""
 
@@ -77,7 +79,7 @@ class ShadowCaster:
             hull = transform_points(ground_from_local, _hull_points(part.gaussians))
             if np.ptp(hull, axis=0).max() > _MAX_SPAN:
                 return None
-            discs = cast_shadow(hull, sun)
+            discs = cast_shadow(_settled(hull), sun)
             if recorded is not None:
                 steady = replace(recorded, colour_waves=None)
                 discs = joined([faded(discs, 1 - part.as_recorded), faded(steady, part.as_recorded)])
@@ -132,6 +134,19 @@ def _hull_points(gaussians: Gaussians) -> Array:
     """Some of the centres, less the stray ones that a captured object has."""
     points = gaussians.means[:: 1 + len(gaussians) // _HULL_POINTS]
     return points.clip(*np.quantile(points, (0.004, 0.996), axis=0))
+
+
+def _settled(hull: Array) -> Array:
+    """With a skirt on the ground, if it stands there.
+
+    Seen at a slant, discs that float above the road seem to begin well behind the near wheels.
+    """
+    if hull[:, 2].min() > _TOUCHING:
+        return hull
+    middle = hull[:, :2].mean(axis=0)
+    reach = np.abs(hull[:, :2] - middle).max(axis=0).clip(min=1.0)
+    skirt = middle + (hull[:, :2] - middle) * (1 + _SKIRT / reach)
+    return np.concatenate([hull, np.pad(skirt, ((0, 0), (0, 1)))])
 
 
 def _within_range(shade: float) -> float:
