@@ -65,7 +65,8 @@ def main() -> None:
     rows = []
     for car in street.actors:
         bearings = recorded_bearings(street, car, scenes[0])
-        if car.label != "pedestrian" and len(bearings):
+        kept = all(name_of(car) in [actor.name for actor in scene.actors] for scene in scenes)
+        if car.label != "pedestrian" and len(bearings) and kept:
             alone = build(without={other.id for other in street.actors} - {car.id})
             scores, pictures = zip(*(score_car(alone, car, bearings, scene) for scene in scenes), strict=True)
             roads, bare = score_road(build(without={car.id}), car, scenes)

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from real2sim.reconstruct.looks import calmed, despeckled, with_constant_wave
 from real2sim.reconstruct.vehicles.coat import Coat
-from real2sim.reconstruct.vehicles.livery import Livery, lighting, relit, sheen
+from real2sim.reconstruct.vehicles.livery import MOST_GAIN, Livery, lighting, relit, sheen
 from real2sim.reconstruct.vehicles.skin import MIRROR
 from real2sim.scene.gaussians import DC_BASIS, Gaussians, Provenance, joined
 from real2sim.scene.harmonics import harmonic_basis
@@ -68,7 +68,7 @@ def _guess(coat: Coat, sun: Sunlight, free: Gaussians) -> Array:
     usual += _carried_on(coat, shown - usual)
     rows = np.flatnonzero(coat.across * len(free))
     points, normals = coat.points[rows], coat.normals[rows]
-    ratios = lighting(points, normals, sun) / lighting(points, normals * MIRROR, sun)
+    ratios = (lighting(points, normals, sun) / lighting(points, normals * MIRROR, sun)).clip(max=MOST_GAIN)
     usual[rows] += coat.across[rows, None] * (relit(_colours_at(free, points * MIRROR), ratios) - usual[rows])
     return usual
 

@@ -11,6 +11,9 @@ from real2sim.scene.shadows import GAMMA, MIN_SUN_HEIGHT, Sunlight
 from real2sim.scene.vehicles.parts import Part
 from real2sim.support.arrays import Array
 
+MOST_GAIN = 1.4
+"""How much more light an unseen side may get than the best-lit one that was seen."""
+
 _USUAL = {
     # In daylight on an upright face, and the square metres of a good view that would move it half way.
     Part.PAINT: ((0.5, 0.5, 0.52), 1e-5),
@@ -58,15 +61,15 @@ def relit(colours: Array, ratios: Array) -> Array:
 class Livery:
     materials: Array
     """[parts, 3] the colour of each, upright and in the shade."""
+    most_light: float
+    """No unseen side gets more, since a wrong sun would bleach it."""
 
     @classmethod
     def of(cls, skin: Patches, colours: Array, weights: Array, sun: Sunlight) -> "Livery":
         """From `colours` [N, 3] that were seen with `weights` [N]."""
         seen = np.flatnonzero(weights > 0)
-        plain = _displayed(
-            (_light(colours[seen]) - _mirrored(skin)[seen]).clip(min=0)
-            / lighting(skin.points, skin.normals, sun)[seen]
-        )
+        light = lighting(skin.points[seen], skin.normals[seen], sun)
+        plain = _displayed((_light(colours[seen]) - _mirrored(skin)[seen]).clip(min=0) / light)
         votes = np.where(skin.parts[seen] > 0.9, (weights * skin.areas)[seen, None], 0)
         # Reflections only ever wash paint out, and what is high up may be a load's or a roof's own colour.
         votes[:, Part.PAINT] *= (0.25 + np.ptp(plain, axis=1)) * np.interp(
@@ -84,14 +87,12 @@ class Livery:
         materials[Part.GLASS] = min(materials[Part.GLASS].mean(), _PALEST_GLASS) * _GLASS_TINT
         # Paint that clipped in the photos would show no shape.
         materials *= np.minimum(1, _PALEST_PAINT / materials.max(axis=1, keepdims=True).clip(min=1e-6))
-        return cls(materials)
+        return cls(materials, MOST_GAIN * float(np.quantile(light, 0.9)) if len(light) else MOST_GAIN)
 
     def on(self, skin: Patches, sun: Sunlight) -> Array:
         """[N, 3] a colour for every point."""
-        return _displayed(
-            _light(skin.parts @ self.materials.astype(np.float32)) * lighting(skin.points, skin.normals, sun)
-            + _mirrored(skin)
-        )
+        light = lighting(skin.points, skin.normals, sun).clip(max=self.most_light)
+        return _displayed(_light(skin.parts @ self.materials.astype(np.float32)) * light + _mirrored(skin))
 
 
 def sheen(colours: Array, normals: Array, parts: Array, degree: int) -> Array:

@@ -15,6 +15,7 @@ _AZIMUTHS, _ELEVATIONS = range(0, 360, 24), (22, 40, 60)
 _FINER = tuple(itertools.product((-12, -6, 0, 6, 12), (-8, 0, 8)))
 _SHADES = (0.15, 0.25, 0.35, 0.5)
 _SAMPLES = 400
+_SQUARE = 0.45
 _KNEE = 0.55
 """Metres. Paint below it is darkened by the road."""
 _FACING_STEP, _LEAST_PANEL = np.pi / 8, 0.015
@@ -62,7 +63,9 @@ class _Witness:
     def __init__(self, coat: Coat, ground: Surroundings) -> None:
         self._ground = ground
         upright = (np.abs(coat.normals[:, 2]) < 0.4) & (coat.points[:, 2] > _KNEE)
-        rows = np.flatnonzero((coat.parts[:, Part.PAINT] > 0.9) & (coat.weights > 0.02) & upright)
+        # At a slant, any paint mirrors its surroundings and seems bright.
+        square = (coat.weights > 0.02) & (np.einsum("ij,ij->i", coat.toward, coat.normals) > _SQUARE)
+        rows = np.flatnonzero((coat.parts[:, Part.PAINT] > 0.9) & square & upright)
         # Panels that face one way count as one, in their median, which trim and lettering do not move.
         facings = np.round(np.arctan2(coat.normals[rows, 1], coat.normals[rows, 0]) / _FACING_STEP)
         facings %= round(2 * np.pi / _FACING_STEP)
