@@ -23,7 +23,7 @@ void HdReal2SimRprim::Sync(HdSceneDelegate* scene, HdRenderParam*, HdDirtyBits* 
     _UpdateInstancer(scene, dirty);
     // Only a clean instancer passes its next change on to its prototypes.
     HdInstancer::_SyncInstancerAndParents(scene->GetRenderIndex(), GetInstancerId());
-    if (*dirty & kMoved) _placements = HdReal2SimPlacements(scene, GetId());
+    if (_drawn && (*dirty & kMoved)) _placements = HdReal2SimPlacements(scene, GetId());
     if (*dirty & HdChangeTracker::DirtyPoints) _revision = ++latestRevision;
     *dirty &= ~HdChangeTracker::AllSceneDirtyBits;
 }

@@ -6,15 +6,16 @@
 
 PXR_NAMESPACE_OPEN_SCOPE
 
-// Splats, or a cube that may be a wall.
+// Splats, or a cube that may be a wall. A mesh is kept too, undrawn: Hydra fails on subsets without one.
 class HdReal2SimRprim final : public HdRprim {
    public:
-    using HdRprim::HdRprim;
+    HdReal2SimRprim(const SdfPath& id, bool drawn) : HdRprim(id), _drawn(drawn) {}
 
     void Sync(HdSceneDelegate* scene, HdRenderParam*, HdDirtyBits* dirty, const TfToken& repr) override;
     HdDirtyBits GetInitialDirtyBitsMask() const override;
     const TfTokenVector& GetBuiltinPrimvarNames() const override;
 
+    bool IsDrawn() const { return _drawn && IsVisible(); }
     const VtMatrix4dArray& Placements() const { return _placements; }
     // It changes when the arrays were edited, and a new prim at the same path never repeats it.
     uint64_t Revision() const { return _revision; }
@@ -23,6 +24,7 @@ class HdReal2SimRprim final : public HdRprim {
     HdDirtyBits _PropagateDirtyBits(HdDirtyBits bits) const override { return bits; }
     void _InitRepr(const TfToken&, HdDirtyBits*) override {}
 
+    const bool _drawn;
     VtMatrix4dArray _placements;
     uint64_t _revision = 0;
 };

@@ -21,7 +21,7 @@ HdReal2SimRenderDelegate::HdReal2SimRenderDelegate(const HdRenderSettingsMap& se
 
 const TfTokenVector& HdReal2SimRenderDelegate::GetSupportedRprimTypes() const {
     static const TfTokenVector types{HdPrimTypeTokens->points, _delegateTokens->particleField,
-                                     HdPrimTypeTokens->cube};
+                                     HdPrimTypeTokens->cube, HdPrimTypeTokens->mesh};
     return types;
 }
 
@@ -35,8 +35,8 @@ const TfTokenVector& HdReal2SimRenderDelegate::GetSupportedBprimTypes() const {
     return types;
 }
 
-HdRprim* HdReal2SimRenderDelegate::CreateRprim(const TfToken&, const SdfPath& id) {
-    return new HdReal2SimRprim(id);
+HdRprim* HdReal2SimRenderDelegate::CreateRprim(const TfToken& type, const SdfPath& id) {
+    return new HdReal2SimRprim(id, /* drawn = */ type != HdPrimTypeTokens->mesh);
 }
 
 HdSprim* HdReal2SimRenderDelegate::CreateSprim(const TfToken& type, const SdfPath& id) {

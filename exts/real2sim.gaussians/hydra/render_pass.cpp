@@ -60,7 +60,7 @@ std::vector<HdReal2SimItem> HdReal2SimRenderPass::_Items(const TfTokenVector& re
         if (!source.prim) continue;
         const auto& prim = static_cast<const HdReal2SimRprim&>(*index.GetRprim(id));
         const bool isShown =
-            prim.IsVisible() && (renderTags.empty() || Contains(renderTags, prim.GetRenderTag())) &&
+            prim.IsDrawn() && (renderTags.empty() || Contains(renderTags, prim.GetRenderTag())) &&
             IsUnder(id, collection.GetRootPaths()) && !IsUnder(id, collection.GetExcludePaths());
         items.push_back(
             {id, source, isShown ? prim.Placements() : VtMatrix4dArray(), prim.GetPrimId(), prim.Revision()});

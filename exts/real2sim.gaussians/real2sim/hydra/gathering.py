@@ -46,9 +46,9 @@ class Gatherer:
         self._splats = {path: kept for path, kept in self._splats.items() if path in paths}
         self._skies = {path: kept for path, kept in self._skies.items() if path in paths}
         stage = _stage_with_splats(request)
-        if self._shadows is None or self._shadows.stage != stage:
-            self._shadows = ShadowCaster(stage)
         units = _unit_correction(stage)
+        if self._shadows is None or (self._shadows.stage, self._shadows.scale) != (stage, units[0, 0]):
+            self._shadows = ShadowCaster(stage, units[0, 0])
         to_world = world_from_stage(stage) @ units
         if (count := sum(len(item.placements) for item in request.items)) > MAX_INSTANCE:
             raise InputError(
@@ -62,7 +62,7 @@ class Gatherer:
                 for index, world_from_prim in _placements(item, to_world):
                     if item.source.prim.GetTypeName() in DOME_TYPES:
                         sky = sky or self._sky(item, world_from_prim)
-                    elif (part := self._part(item, world_from_prim)) and len(part.gaussians):
+                    elif (part := self._part(item, world_from_prim, units)) and len(part.gaussians):
                         parts.append(replace(part, instance=len(ids)))
                         ids.append((item.prim_id, index))
                         parts += filter(
@@ -75,7 +75,7 @@ class Gatherer:
             Snapshot(tuple(parts), sky), view, np.array(ids, np.int32), float(np.linalg.norm(to_world[0]))
         )
 
-    def _part(self, item: Item, world_from_prim: Array) -> Placed | None:
+    def _part(self, item: Item, world_from_prim: Array, units: Array) -> Placed | None:
         prim, time_s = item.source.prim, item.source.time_s
         if prim.GetTypeName() != SPLAT_TYPE:
             return drawn_box(prim, time_s, world_from_prim) if is_wall(prim) else None
@@ -88,7 +88,9 @@ class Gatherer:
         if revision != item.revision:
             reader.forget()
             self._splats[item.path] = reader, item.revision
-        return reader.placed(time_s, world_from_prim)
+        return replace(
+            reader.placed(time_s, np.linalg.inv(units) @ world_from_prim), world_from_local=world_from_prim
+        )
 
     def _sky(self, item: Item, world_from_dome: Array) -> Sky | None:
         reader = self._skies.setdefault(item.path, SkyReader(item.source.prim))

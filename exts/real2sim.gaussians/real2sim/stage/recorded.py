@@ -29,7 +29,7 @@ class Recorded:
     """Of one splat prim. Frames are those of the scene above it, so re-timing the actor alone moves it."""
 
     def __init__(self, prim: Usd.Prim) -> None:
-        self._scene = next((above for above in lineage(prim) if has_api(above, SCENE_API)), None)
+        self._scene = _scene_above(prim)
         codes = authored(self._scene, "real2sim:frameTimes", ()) if self._scene else ()
         self._times = np.array([float(code) for code in codes]) / prim.GetStage().GetTimeCodesPerSecond()
         poses = np.array(authored(prim, "real2sim:recordedPoses", ()), float).reshape(-1, 4, 4)
@@ -53,3 +53,13 @@ class Recorded:
             if np.isfinite(metres + eye.sum())
             else (0.0, None)
         )
+
+
+def _scene_above(prim: Usd.Prim) -> Usd.Prim | None:
+    """Hydra names an instance's prims by its prototype's, so the search goes on from its first instance."""
+    for above in lineage(prim):
+        if has_api(above, SCENE_API):
+            return above
+        if above.IsPrototype():
+            return next(map(_scene_above, above.GetInstances()), None)
+    return None

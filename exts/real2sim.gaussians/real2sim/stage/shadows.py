@@ -39,8 +39,9 @@ class _Cast:
 class ShadowCaster:
     """It follows later changes to its stage."""
 
-    def __init__(self, stage: Usd.Stage) -> None:
-        self.stage = stage
+    def __init__(self, stage: Usd.Stage, scale: float = 1.0) -> None:
+        """`scale` corrects the road, for a stage whose units are not those that USD assumes."""
+        self.stage, self.scale = stage, scale
         self._casts: dict[tuple[Sdf.Path, int], _Cast] = {}
         self._readers: dict[Sdf.Path, SplatReader] = {}
         self._listener = Tf.Notice.Register(Usd.Notice.ObjectsChanged, self._on_change, stage)
@@ -102,7 +103,7 @@ class ShadowCaster:
     @cached_property
     def _lighting(self) -> tuple[RoadPlanes, Sunlight] | None:
         roads, scenes = self._sources
-        vertices = mesh_points(roads)
+        vertices = self.scale * mesh_points(roads)
         if not len(vertices := vertices[np.isfinite(vertices).all(axis=1)]):
             return None
         return RoadPlanes(vertices), next(filter(None, map(_sun_of, scenes)), Sunlight())
