@@ -14,6 +14,7 @@ from real2sim.support.arrays import Array
 _AZIMUTHS, _ELEVATIONS = range(0, 360, 24), (22, 40, 60)
 _FINER = tuple(itertools.product((-12, -6, 0, 6, 12), (-8, 0, 8)))
 _SHADES = (0.15, 0.25, 0.35, 0.5)
+_USUAL_SHADE = 0.3
 _SAMPLES = 400
 _SQUARE = 0.45
 _KNEE = 0.55
@@ -35,24 +36,25 @@ _CLEARLY = 0.5
 def find_sun(coats: list[Coat], grounds: list[Surroundings]) -> tuple[Sunlight, list[float]]:
     """The scene's sun, and the shade that it gives each vehicle: none to one that is in the shade itself."""
     witnesses = [_Witness(*pair) for pair in zip(coats, grounds, strict=True)]
+    # Road that is darker than around the other vehicles lies in the shade of something larger. A vehicle
+    # there is lit from the sunny side of the street, which would turn the sun about.
+    levels = np.array([witness.road_level for witness in witnesses])
+    brightest = np.quantile(levels[np.isfinite(levels)], 0.8) if np.isfinite(levels).any() else np.nan
+    shaded = np.nan_to_num((levels - brightest) / np.log1p(-_USUAL_SHADE), nan=0.5).clip(0, 1.5)
 
     def explained(angles: tuple[float, float]) -> Array:
         """[vehicles, shades]."""
         return np.array([witness.explained(_direction(*angles)) for witness in witnesses])
 
     def support(angles: tuple[float, float]) -> float:
-        return explained(angles).clip(min=0).sum(axis=0).max()
+        return ((1 - shaded).clip(min=0) @ explained(angles).clip(min=0)).max()
 
     azimuth, elevation = max(itertools.product(_AZIMUTHS, _ELEVATIONS), key=support)
     best = max(((azimuth + a, elevation + e) for a, e in _FINER), key=support)
     if support(best) < _MIN_EXPLAINED:
         return Sunlight(), [0.0] * len(coats)
     shares = explained(best)
-    column = shares.clip(min=0).sum(axis=0).argmax()
-    # Road that is darker than around the other vehicles lies in the shade of something larger.
-    levels = np.array([witness.road_level for witness in witnesses])
-    brightest = np.quantile(levels[np.isfinite(levels)], 0.8) if np.isfinite(levels).any() else np.nan
-    shaded = np.nan_to_num((levels - brightest) / np.log1p(-_SHADES[column]), nan=0.3).clip(0, 1.5)
+    column = ((1 - shaded).clip(min=0) @ shares.clip(min=0)).argmax()
     sunlit = np.clip(1 - shaded + shares[:, column] / _CLEARLY, 0, 1)
     return Sunlight(_direction(*best), _SHADES[column]), (_SHADES[column] * sunlit).tolist()
 
