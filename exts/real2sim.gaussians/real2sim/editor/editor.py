@@ -22,8 +22,7 @@ from real2sim.stage.actors import StageActor
 from real2sim.stage.changes import Duplicate, Edit, Vector
 from real2sim.stage.edit import apply_edit, clear_velocity
 from real2sim.stage.importing import reference_scene
-from real2sim.stage.layers import exported
-from real2sim.stage.opening import usd_message
+from real2sim.stage.opening import exported, usd_message
 from real2sim.stage.read import SceneStage
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
@@ -172,14 +171,13 @@ class Editor:
         """Carry its path, and any velocity set on it, so that it stands there now."""
         return self._edit("Move", lambda scene, now: placing.place(scene, actor, world_from_body, now))
 
-    def drop(self, actor: str) -> Step:
-        ground = self._watcher.ground()
-        return self._edit("Drop onto the road", lambda scene, now: placing.drop(scene, ground, actor, now))
+    def drop(self, actor: str, *, whole_path: bool = True) -> Step:
+        """Laying a `whole_path` takes too long for every step of a drag."""
+        return self._edit("Drop onto the road", lambda scene, now: placing.drop(scene, actor, now, whole_path=whole_path))
 
     def clearance(self, actor: str) -> float | None:
         """Metres above the road, or None where there is none."""
-        watcher = self._watcher
-        return placing.clearance(watcher.needed_scene(), watcher.ground(), actor, self.playback.time)
+        return placing.clearance(self._watcher.needed_scene(), actor, self.playback.time)
 
     def aim(self, actor: str, target: str, speed: float) -> Step:
         return self._edit("Aim", lambda scene, now: placing.aim(scene, actor, target, speed, now))

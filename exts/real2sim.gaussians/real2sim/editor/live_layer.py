@@ -1,12 +1,11 @@
 """The layer that shows a running simulation. It lies under the session layer, so no file ever holds it."""
 
-import numpy as np
-from pxr import Gf, Sdf, Usd, UsdGeom, Vt
+from pxr import Gf, Sdf, Usd, UsdGeom
 
 from real2sim.editor.frozen import LIVE_KEY
 from real2sim.editor.take import LiveBody
-from real2sim.stage.bake import Shape, proxy_prim
 from real2sim.stage.read import SceneStage
+from real2sim.stage.shapes import Shape, shape_values
 from real2sim.stage.space import lineage
 
 _TYPES = Sdf.ValueTypeNames
@@ -64,17 +63,7 @@ class LiveLayer:
             for path in (mover, splats.GetPath()):
                 values.append((path, "visibility", _TYPES.Token, UsdGeom.Tokens.inherited))
         if shape is not None and shape is not self._shapes.get(body.path):
-            turns = Vt.QuatfArray.FromNumpy(np.roll(shape.rotations, -1, axis=1))
-            values.append((splats.GetPath(), "orientations", _TYPES.QuatfArray, turns))
-            vectors = [
-                (splats, "positions", _TYPES.Point3fArray, shape.means),
-                (splats, "scales", _TYPES.Float3Array, shape.scales),
-                (splats, "extent", _TYPES.Float3Array, shape.extent()),
-            ]
-            if proxy := proxy_prim(actor):
-                vectors.append((proxy, "points", _TYPES.Point3fArray, shape.proxy_points))
-                vectors.append((proxy, "extent", _TYPES.Float3Array, shape.proxy_extent()))
-            values += [(p.GetPath(), name, kind, Vt.Vec3fArray.FromNumpy(v)) for p, name, kind, v in vectors]
+            values += [(v.prim.GetPath(), v.name, v.kind, v.value) for v in shape_values(actor, shape)]
         return values
 
 

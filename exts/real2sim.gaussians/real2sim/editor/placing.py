@@ -3,12 +3,11 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from real2sim.physics.ground import Ground
-from real2sim.physics.handover import split_pose
 from real2sim.physics.limits import MAX_SPEED
-from real2sim.scene.poses import rigid
+from real2sim.scene.poses import rigid, split_pose
 from real2sim.stage.changes import MAX_MAGNITUDE, SetVelocity, Vector
 from real2sim.stage.edit import apply_edit, carry_actor
+from real2sim.stage.paths import ground_frames, lay_on_road
 from real2sim.stage.read import SceneStage
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
@@ -33,25 +32,22 @@ def place(scene: SceneStage, name: str, world_from_body: Array, time_s: float) -
     carry_actor(scene, name, motion, time_s)
 
 
-def clearance(scene: SceneStage, ground: Ground, name: str, time_s: float) -> float | None:
+def clearance(scene: SceneStage, name: str, time_s: float) -> float | None:
     """Metres from the road up to its origin, or None where there is no road."""
-    origin = scene.actor(name).world_from_body(time_s)[:3, 3]
-    road = ground.plane_at(origin)
-    return None if road is None else float(origin[2] - road.height(origin[:2]))
+    pose = scene.actor(name).world_from_body(time_s)
+    under = ground_frames(scene, scene.actor(name), pose[None])
+    return None if under is None else float(pose[2, 3] - under[0, 2, 3])
 
 
-def drop(scene: SceneStage, ground: Ground, name: str, time_s: float) -> None:
+def drop(scene: SceneStage, name: str, time_s: float, *, whole_path: bool = True) -> None:
     """Stand it on the road, with the road's tilt and its own heading."""
-    pose = rigid_pose(scene, name, time_s)
-    road = ground.plane_at(pose[:3, 3])
-    if road is None:
+    rigid_pose(scene, name, time_s)
+    under = ground_frames(scene, scene.actor(name), scene.actor(name).world_from_body(time_s)[None])
+    if under is None:
         raise InputError(f"{scene.source}: has no road to drop {name} onto")
-    # Standing on its nose or tail, it has a heading only through its sides.
-    ahead = pose[:2, 0] if abs(pose[2, 0]) < 0.99 else np.array([pose[1, 1], -pose[0, 1]])
-    forward = np.append(ahead, road.slope @ ahead)
-    pose[:3, :3] = np.column_stack([forward, np.cross(road.normal, forward), road.normal])
-    pose[2, 3] = road.height(pose[:2, 3])
-    place(scene, name, pose, time_s)
+    place(scene, name, under[0], time_s)
+    if whole_path:
+        lay_on_road(scene, scene.actor(name), time_s)
 
 
 def aim(scene: SceneStage, name: str, target: str, speed: float, time_s: float) -> None:
@@ -71,4 +67,5 @@ def aim(scene: SceneStage, name: str, target: str, speed: float, time_s: float) 
     shortfall = np.linalg.norm(offsets, axis=1) - nose - speed * _LEAD_TIMES
     forward, left, _ = offsets[np.argmin(np.maximum(shortfall, 0))]
     place(scene, name, pose @ rigid(Rotation.from_euler("z", np.arctan2(left, forward))), time_s)
+    lay_on_road(scene, scene.actor(name), time_s)
     apply_edit(scene, SetVelocity(name, Vector(forward=speed), time_s))

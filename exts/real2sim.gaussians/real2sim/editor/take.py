@@ -9,10 +9,11 @@ from pxr import Sdf, Usd
 
 from real2sim.compute.devices import Device
 from real2sim.editor.frozen import Frozen
+from real2sim.physics.dynamics.state import TICK
 from real2sim.physics.limits import check_simulation
+from real2sim.physics.readout import Readout
 from real2sim.physics.run import DEFAULT_CELL, GRAVITY, Run, ticks_in
-from real2sim.physics.solver import TICK
-from real2sim.stage.bake import Shape
+from real2sim.stage.shapes import Shape
 from real2sim.stage.space import world_from_prim
 from real2sim.support.arrays import Array
 from real2sim.support.progress import Progress, tracked
@@ -28,6 +29,7 @@ class LiveBody:
     """The actor's."""
     parent_from_body: Array
     shape: Shape | None
+    readout: Readout
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,26 +56,23 @@ class Take:
         """At `tick`, or on the way there."""
         with self._lock:
             run = self._run
-            tick = min(tick, run.ticks + _TICKS_AT_ONCE)
-            while run.ticks < tick:
-                run.step()
+            run.run_to(tick := min(tick, run.world.ticks + _TICKS_AT_ONCE))
             time_s, bodies = self.start + tick * TICK, []
-            for recording in run.recordings:
+            for recording in run.begun_before(tick + 1):
                 actor = recording.participant.actor
-                if recording.participant.start < time_s + TICK / 2:
-                    parent = world_from_prim(actor.body.GetParent(), time_s)
-                    pose = np.linalg.solve(parent, recording.pose_at(time_s))
-                    bodies.append(LiveBody(actor.name, actor.path, pose, recording.shape_at(time_s)))
+                pose = np.linalg.solve(world_from_prim(actor.body.GetParent(), time_s), recording.pose_at(tick))
+                shape, readout = recording.shape_at(tick), recording.readout_at(tick)
+                bodies.append(LiveBody(actor.name, actor.path, pose, shape, readout))
             return Moment(time_s, tuple(bodies))
 
     def samples(self, end: float, progress: Progress) -> Sdf.Layer | None:
         """Its bake until `end`, or None if physics takes no actor over."""
-        for tick in tracked(range(ticks_in(end - self.start)), "Simulating", progress):
+        ticks = ticks_in(end - self.start)
+        for tick in tracked(range(ticks), "Simulating", progress):
             with self._lock:
-                if self._run.ticks <= tick:
-                    self._run.step()
+                self._run.run_to(tick + 1)
         with self._lock:
-            return self._run.samples(progress) if self._run.recordings else None
+            return self._run.samples(ticks, progress) if self._run.begun_before(ticks) else None
 
     @cached_property
     def _run(self) -> Run:

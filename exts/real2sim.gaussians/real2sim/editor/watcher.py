@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pxr import Sdf, Tf, Usd
 
 from real2sim.editor.notices import Notice
-from real2sim.physics.ground import Ground
 from real2sim.stage.opening import composition_problems
 from real2sim.stage.read import SceneStage
 from real2sim.stage.space import source_name
@@ -30,7 +29,6 @@ class Watcher:
         self._ignoring = False
         self.problems: tuple[Notice, ...] = ()
         """What was wrong at the last call of `new_problems`."""
-        self._ground: tuple[Ground, list[Sdf.Path]] | None = None
         self._physical: list[Sdf.Path] = []
         self._edited: set[Sdf.Path] = set()
         self._listener = Tf.Notice.Register(Usd.Notice.ObjectsChanged, self._on_change, stage)
@@ -50,13 +48,6 @@ class Watcher:
         if (scene := self.scene) is None:
             raise InputError(self._refusal)
         return scene
-
-    def ground(self) -> Ground:
-        """It is kept while only actors change, since a drag asks for it at every step."""
-        if self._ground is None:
-            scene = self.needed_scene()
-            self._ground = Ground(scene, 0.0), scene.ground_paths()
-        return self._ground[0]
 
     def new_problems(self) -> list[Notice]:
         """Each is given once, and again only if it was mended in between."""
@@ -94,7 +85,7 @@ class Watcher:
 
     def close(self) -> None:
         self._listener.Revoke()
-        self._scene, self._ground, self._restructured = None, None, False
+        self._scene, self._restructured = None, False
 
     def _find_problems(self) -> Iterator[Notice]:
         for problem in composition_problems(self._stage, source_name(self._stage)):
@@ -118,10 +109,6 @@ class Watcher:
         self._edited |= paths
         if any(not path.IsPropertyPath() or path.name.startswith("positions") for path in paths):
             self._restructured = self._unchecked = True
-        if self._ground and (
-            self._restructured or any(_reaches(a, b) for a in paths for b in self._ground[1])
-        ):
-            self._ground = None
         self._unchecked |= any(path.name.startswith(_MATERIAL_PROPERTIES) for path in paths)
 
 

@@ -10,8 +10,8 @@ from real2sim.jobs.demo_staging import AFTERMATH, RUN_UP, stage_crash
 from real2sim.jobs.demo_video import film_crash
 from real2sim.logs.read import read_log
 from real2sim.physics.simulate import simulate_scene
-from real2sim.physics.traffic import is_vehicle
 from real2sim.render.select import open_renderer, render_device
+from real2sim.scene.vehicles.bodywork import is_vehicle
 from real2sim.stage.edit import edit_scene
 from real2sim.stage.read import SceneStage
 from real2sim.support.errors import InputError
@@ -22,8 +22,6 @@ STREET_MINUTES = 2.2
 LOG_MINUTES = 3.5
 """How long reconstruction takes, unless the caller says."""
 
-_CELL = 0.35
-"""Metres. Coarser than the default, since the wrecks may draw other vehicles into the crash."""
 _SCENE, _EDITS, _CRASH, _VIDEO = "scene.usdz", "edits.usda", "crash.usda", "demo.mp4"
 
 
@@ -109,7 +107,6 @@ def crash_scene(
         output / _CRASH,
         start=staging.start,
         duration=RUN_UP + AFTERMATH,
-        cell=_CELL,
         device=device,
         progress=progress,
     )

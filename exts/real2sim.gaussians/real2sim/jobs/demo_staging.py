@@ -10,17 +10,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from real2sim.physics.ground import Ground
-from real2sim.physics.traffic import OrientedBox, is_vehicle, label_box
+from real2sim.physics.traffic import OrientedBox, label_box
 from real2sim.render.interface import NEAR_PLANE, Renderer
 from real2sim.scene.cameras import View
 from real2sim.scene.gaussians import DC_BASIS
-from real2sim.scene.materials import Material, MaterialType
 from real2sim.scene.model import BOX_CORNERS
 from real2sim.scene.poses import rigid, transform_points
 from real2sim.scene.snapshot import Placed, Snapshot
+from real2sim.scene.vehicles.bodywork import is_vehicle
 from real2sim.stage.actors import StageActor
-from real2sim.stage.changes import Duplicate, Edit, Move, SetMaterial, SetVelocity, Vector
+from real2sim.stage.changes import Duplicate, Edit, Move, SetVelocity, Vector
 from real2sim.stage.read import SceneStage
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
@@ -29,8 +28,6 @@ SPEED = 60 / 3.6
 """m/s."""
 LEAD_IN, RUN_UP, AFTERMATH = 0.8, 0.3, 1.7
 """Seconds of driving as recorded, then at `SPEED`, then from the impact until the wrecks have stopped."""
-CRUMPLING = Material(MaterialType.METAL, 250.0, 4e6, 0.25, yield_stress=42e3, friction=0.5)
-"""Softer than a real car. From a following one a dent is mostly depth, so what shows is metal's buckling."""
 
 _OFFSET = 0.45
 """Widths by which the copy stands aside, so that both show and both are knocked askew."""
@@ -92,7 +89,7 @@ def stage_crash(scene: SceneStage, renderer: Renderer) -> Staging:
     surroundings = _Surroundings(scene)
     finalists = _best(candidates, surroundings.clear)
     best = max((_unhidden(scene, renderer, camera, c) for c in finalists), key=lambda c: c.score)
-    return Staging(best.actor.name, camera, best.start, _edits(best, Ground(scene, best.start)))
+    return Staging(best.actor.name, camera, best.start, _edits(best))
 
 
 def front_camera(scene: SceneStage) -> str:
@@ -269,19 +266,14 @@ def _unhidden(scene: SceneStage, renderer: Renderer, camera: str, candidate: _Ca
     return candidate.scored(*shares)
 
 
-def _edits(candidate: _Candidate, ground: Ground) -> tuple[Edit, ...]:
+def _edits(candidate: _Candidate) -> tuple[Edit, ...]:
     actor, start = candidate.actor, candidate.start
 
-    def on_the_road(pose: Array) -> Array:
-        road = ground.plane_at(position := pose[:3, 3])
-        return np.append(position[:2], road.height(position[:2])) if road else position
-
     def between(source: Array, target: Array) -> Vector:
-        x, y, z = (on_the_road(target) - on_the_road(source)).tolist()
-        return Vector(x=x, y=y, z=z)
+        x, y = (target - source)[:2, 3].tolist()
+        return Vector(x=x, y=y)
 
     return (
-        SetMaterial(actor.name, CRUMPLING),
         Move(actor.name, between(actor.world_from_body(start), candidate.striker), time=start),
         Duplicate(
             actor.name, between(candidate.striker, candidate.at_impact()[1]), time=start, standing=True

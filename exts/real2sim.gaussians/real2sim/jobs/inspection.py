@@ -126,7 +126,7 @@ def _summarise_scene(path: Path) -> SceneSummary:
         seconds=scene.duration,
         held_out_frames=scene.held_out_frames,
         cameras=scene.camera_names,
-        walls=tuple(wall.path for wall in scene.walls()),
+        walls=tuple(collider.path for collider in scene.colliders()),
         stale_bake=scene.stale_bake(),
         actor_details={actor.name: _summarise_actor(actor, times) for actor in scene.actors},
     )
@@ -144,5 +144,5 @@ def _summarise_actor(actor: StageActor, frame_times: list[float]) -> ActorSummar
         visible=None if first is None or last is None else (first, last),
         position=(x, y, z),
         speed=math.hypot(*actor.velocity(first or 0.0)),
-        material=actor.material().kind.value,
+        material=actor.material().name,
     )

@@ -7,7 +7,7 @@ import omni.timeline
 from real2sim.editor.editor import Editor
 from real2sim.editor.playback import MAX_END, Playback
 from real2sim.kit.parts import Part
-from real2sim.physics.solver import TICK
+from real2sim.physics.dynamics.state import TICK
 
 if TYPE_CHECKING:
     from real2sim.kit.session import Session

@@ -1,1 +1,1 @@
-"""The material point method, and actors as its bodies."""
+"""Actors as bodies that roll, collide and crumple."""

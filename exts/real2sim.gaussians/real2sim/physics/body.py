@@ -1,218 +1,254 @@
-"""One deformable body: its particles, its surface, and the grid that follows it."""
+"""One body in the solver. It is rigid until a blow softens it, and hardens again in its new shape."""
 
+import itertools
+import math
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
-import warp as wp
+from scipy.spatial.transform import Rotation
 
-from real2sim.compute.devices import COMPILING
-from real2sim.physics import contact, transfer
-from real2sim.physics.solid import Patches, Solid
-from real2sim.physics.stress import material_law, wave_speed
-from real2sim.scene.materials import Material, MaterialType
-from real2sim.scene.poses import rigid
-from real2sim.scene.road import GroundPlane
+from real2sim.compute.native import LANES
+from real2sim.physics.dynamics.state import TICK
+from real2sim.physics.dynamics.store import Store
+from real2sim.physics.mpm import layout
+from real2sim.physics.mpm.stepper import Domain
+from real2sim.physics.structure import Structure
+from real2sim.scene.materials import MaterialType, VehicleMaterial
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 
 MAX_NODES = 8_000_000
-"""In one body's grid: a cube of 50 m at the default cell, which only scattering sand can reach."""
+"""In one body's grid."""
+
+_JELLY_DAMPING, _SETTLING_DAMPING = 6.0, 150.0
+"""1/s: internal friction, and what stills a body's ringing once the blow is over."""
+_CALM_TICKS, _CALM_UNREST = 3, 0.08
+_SPRUNG_BACK = 0.01
+"""Metres from its first shape within which jelly may harden."""
+_COMPASS = np.array([d for d in itertools.product((-1, 0, 1), repeat=3) if any(d)])
 
 
 @dataclass(frozen=True, eq=False)
-class Footing:
-    """How a body meets the road."""
-
-    plane: GroundPlane
-    friction: float
-    rolling_friction: float | None = None
-    """Along the body's x axis, for one that rolls."""
-
-
-@dataclass(frozen=True, eq=False)
-class BodyState:
-    """A body at one instant: the rigid motion that fits its particles best, and what that leaves over."""
+class Launch:
+    """How a body enters the solver."""
 
     world_from_solid: Array
     """[4, 4] rigid."""
-    displacements: Array
-    """[P, 3] float32 metres from each particle's place at rest, in the solid's frame."""
     velocity: Array
     """[3] m/s, of the centre of mass."""
-    top_speed: float
-    """m/s, of the fastest particle."""
-    bounds: Array
-    """[2, 3] the lowest and highest corner of a box around the particles, in the world."""
+    spin: Array
+    """[3] rad/s."""
+    lift: float = 0.0
+    """Metres by which the ground is raised for it."""
+    dents: Array | None = None
+    """[P, 3] its particles' displacements by earlier crashes."""
+    guided: bool = False
+    """Whether it keeps its velocity, whatever gravity and the ground do, until it is touched."""
 
 
-class SoftBody:
-    """Its grid has a float64 origin on the host, so single precision holds however far the body travels."""
+@dataclass(frozen=True, eq=False)
+class Form:
+    """A body's shape at one time, in the solid's frame, which keeps to the structure's core."""
 
-    def __init__(
-        self,
-        name: str,
-        solid: Solid,
-        material: Material,
-        world_from_solid: Array,
-        velocity: Array,
-        spin: Array,
-        *,
-        cell: float,
-        device: str,
-    ) -> None:
-        """`velocity` [3] in m/s is that of the centre of mass, and `spin` [3] is in rad/s about it."""
-        _load_kernels(device)
-        self.name, self.solid, self.material, self.cell, self.device = name, solid, material, cell, device
-        self.wave_speed = wave_speed(material)
-        self.footing: Footing | None = None
-        """The road for the next step."""
-        rest = solid.particles()
-        self._rest_centre = rest.mean(axis=0)
-        self._rest = np.ascontiguousarray((rest - self._rest_centre).T)
-        self._law = material_law(material, solid.size[2])
-        turn = world_from_solid[:3, :3]
-        arms = (turn @ self._rest).T
-        self.origin = world_from_solid[:3, 3] + turn @ self._rest_centre
-        """[3] metres: where the grid's first node is in the world."""
+    displacements: Array
+    """[P, 3] metres, as float32."""
+    centre: Array
+    """[3] of mass."""
+    deformation: float
+    """The longest displacement."""
 
-        self.particles = particles = transfer.Particles()
-        particles.rest_volume = solid.particle_volume
-        particles.mass = material.density * solid.particle_volume
-        particles.positions = self._upload(arms, wp.vec3)
-        particles.velocities = self._upload(velocity + np.cross(spin, arms), wp.vec3)
-        particles.gradients = self._upload(np.tile(np.cross(np.eye(3), spin), (len(rest), 1, 1)), wp.mat33)
-        particles.stretches = self._upload(np.tile(np.eye(3), (len(rest), 1, 1)), wp.mat33)
-        particles.viscous_stresses = self.zeros(len(rest), wp.mat33)
-        particles.volumes = self._upload(np.ones(len(rest)), wp.float32)
-        self.mass = particles.mass * len(rest)
 
-        patches = _with_grains(solid) if material.kind is MaterialType.SAND else solid.patches()
-        self.patch_count = count = len(patches.owners)
-        self.surface = surface = contact.Surface()
-        surface.owners = wp.array(patches.owners.astype(np.int32), dtype=wp.int32, device=device)
-        surface.offsets = self._upload(patches.offsets @ turn.T, wp.vec3)
-        surface.normals = self._upload(patches.normals @ turn.T, wp.vec3)
-        surface.positions = self._upload(arms[patches.owners] + patches.offsets @ turn.T, wp.vec3)
-        surface.velocities = self.zeros(count, wp.vec3)
-        surface.next_in_cell = self.zeros(count, wp.int32)
-        self._road_springs = [self.zeros(count, wp.float32), self.zeros(count, wp.vec3)]
+class Body:
+    def __init__(self, name: str, structure: Structure, launch: Launch, store: Store, cell: float) -> None:
+        self.name, self.structure, self.launch = name, structure, launch
+        self.soft = False
+        self.wave_speed = layout.wave_speed(structure.matter)
+        self._store, self._cell, self._count = store, cell, structure.matter.shape[1]
+        self._weights = (structure.matter[layout.MASS] / structure.mass).astype(np.float32)
+        self._core = structure.core.astype(np.float32)
+        self._rest = np.ascontiguousarray(structure.solid.particles.T, np.float32)
+        self._core_middle = structure.core_middle.astype(np.float32)
+        self._core_arms = ((self._rest - self._core_middle[:, None]) * self._core).T
+        self._calm = 0
+        self._solid_from_particles = np.eye(3)
+        self.tolerance, self.bearable = _thresholds(structure, self.wave_speed)
+        """The m/s of a blow, and the m/s² of a load, that it takes without deforming."""
 
-        self.grid = transfer.Grid()
-        self.grid.cell = cell
-        self._nodes = self._capacity = 0
-        self.state = self.measure()
+        solid = structure.solid
+        self._surface = np.ascontiguousarray((solid.particles[solid.patches.owners] + solid.patches.offsets).T)
+        extremes = np.unique((_COMPASS @ self._surface).argmax(axis=1))
+        self._outline = self._surface[:, extremes].T, solid.patches.owners[extremes]
+        matter, points = layout.matter_blocks(structure.matter), self._points(len(store.matter) * LANES)
+        self.index = store.add_body(len(matter) * LANES, len(points))
+        self._row = slice(self.index, self.index + 1)
+        self._blocks = store.matter.append(matter)
+        store.state.append(store.state.blank(len(matter)))
+        self._describe(store.patches.append(points))
+        self._take_first_shape()
+        self._set_off()
+        if structure.kind is MaterialType.SAND:
+            self.soften()
 
-    def zeros(self, count: int, dtype: type) -> wp.array:
-        return wp.zeros(count, dtype=dtype, device=self.device)
+    def outline(self, form: Form) -> Array:
+        """[K, 3] its tyres, and the points of its surface that stand out most, in the solid's frame."""
+        points, feet = self._outline[0] + form.displacements[self._outline[1]], self.structure.feet
+        return points if feet is None else np.vstack([points, feet])
 
-    def record(self, kernel: wp.Kernel, count: int, *arguments: object) -> wp.Launch:
-        """A launch that costs microseconds to repeat."""
-        return wp.launch(kernel, count, arguments, device=self.device, record_cmd=True)
+    def core_velocity(self) -> Array:
+        """[3] m/s in the world, while it is soft."""
+        return self._store.bodies.read(self._row)["frame"][0] @ (self._field(layout.VELOCITY, 3) @ self._core)
 
-    def measure(self) -> BodyState:
-        """Its state now. The best rigid fit is Kabsch's."""
-        positions = np.array(self.particles.positions.numpy().T, np.float64, order="C")
-        velocities = np.array(self.particles.velocities.numpy().T, np.float64, order="C")
-        top_speed = float(np.sqrt(np.square(velocities).sum(axis=0).max()))
-        if not top_speed < np.inf:
-            raise InputError(f"{self.name}: the simulation became unstable; give it a stiffer material")
-        centre = positions.mean(axis=1)
-        arms = positions - centre[:, None]
-        left, _, right = np.linalg.svd(arms @ self._rest.T)
-        turn = left * (1, 1, np.sign(np.linalg.det(left @ right))) @ right
-        world_from_solid = rigid(translation=self.origin + centre - turn @ self._rest_centre)
-        world_from_solid[:3, :3] = turn
-        return BodyState(
-            world_from_solid,
-            np.ascontiguousarray((turn.T @ arms - self._rest).T, np.float32),
-            velocities.mean(axis=1),
-            top_speed,
-            self.origin + np.stack([positions.min(axis=1), positions.max(axis=1)]),
-        )
+    def soften(self) -> None:
+        """Its particles take on the motion of the whole, and from here on have their own."""
+        with self._store.bodies.edited(self._row) as rows:
+            pose, frame = rows["pose"][0], rows["frame"][0]
+            self._put(self._field(layout.POSITION, 3), self._gradients(), pose["velocity"] @ frame, pose["spin"] @ frame)
+            rows["soft"], rows["still"] = 1, 0.0
+            rows["damping"] = _JELLY_DAMPING if self.structure.kind is MaterialType.JELLY else 0.0
+            self._reach = float(np.linalg.norm(pose["spin"]) * np.linalg.norm(rows["half_size"])) * TICK
+        self.soft, self._calm = True, 0
+        self._anchor = self.structure.solid.box[0] - self.form.centre
+        self._bounds = self._box - self.form.centre
 
-    def surface_points(self) -> Array:
-        """[S, 3] the centres of its patches, in the world."""
-        return self.surface.positions.numpy() + self.origin
-
-    def fit_grid(self, travel: float) -> None:
-        """Move the grid by whole cells and size it, to hold the particles until they go `travel` metres."""
-        margin = 0.5 * self.cell + travel
-        low = np.floor((self.state.bounds[0] - margin - self.origin) / self.cell)
-        high = np.ceil((self.state.bounds[1] + margin - self.origin) / self.cell)
-        shape = np.maximum(high - low + 1, 3)
-        if shape.prod() > MAX_NODES:
+    def domain(self) -> Domain:
+        """A grid that holds it for a tick. Its nodes keep their places, since alignment affects a crush."""
+        room = self._bounds + np.outer((-1, 1), self._reach + self._cell) - self._anchor
+        first, last = np.floor(room[0] / self._cell), np.ceil(room[1] / self._cell)
+        if not (last - first + 1).prod() <= MAX_NODES:
             raise InputError(
-                f"{self.name} has spread over {(shape * self.cell).max():.0f} m, past the limit of "
-                f"{MAX_NODES:,} grid nodes; simulate a shorter time or use a larger cell"
+                f"{self.name} has spread over more than {MAX_NODES:,} grid nodes; use a larger cell or less time"
             )
-        if low.any():
-            self.origin = self.origin + low * self.cell
-            self.particles.positions.assign(self.particles.positions.numpy() - np.float32(low * self.cell))
-        self.grid.shape = wp.vec3i(*map(int, shape))
-        self._nodes = int(shape.prod())
-        if self._nodes > self._capacity:
-            self._capacity = 2 * self._nodes
-            self.grid.momenta = self.zeros(self._capacity, wp.vec4)
-            self.grid.velocities = self.zeros(self._capacity, wp.vec4)
-            self.surface.first_in_cell = self.zeros(self._capacity, wp.int32)
+        law, low = layout.LAWS[self.structure.kind], self._anchor + first * self._cell
+        return Domain(self.index, self._blocks, law, low, (last - first + 1).astype(int))
 
-    def carry_launch(self, dt: float) -> wp.Launch:
-        """Brings the patches to where the particles are, `dt` seconds after it last did."""
-        return self.record(
-            contact.carry_surface, self.patch_count, self.particles, self.surface, self.cell, dt
-        )
+    def measure(self, load: float) -> None:
+        """After a soft tick, in which contacts gave it `load` m/s². It may harden."""
+        positions, velocities = self._field(layout.POSITION, 3), self._field(layout.VELOCITY, 3)
+        left, _, right = np.linalg.svd((positions @ self._core_arms).T.astype(float))
+        turn = self._solid_from_particles = left * (1, 1, np.linalg.det(left @ right)) @ right
+        centre = self._core_middle - turn @ (positions @ self._core)
+        self._bounds = np.stack([positions.min(axis=1), positions.max(axis=1)])
+        with self._store.bodies.edited(self._row) as rows:
+            pose, frame = rows["pose"], rows["frame"][0]
+            pose["turn"] = Rotation.from_matrix(frame @ turn.T).as_quat()
+            velocities -= (pose["velocity"][0] @ frame)[:, None]
+            self._reach = (_longest(velocities) + 5.0) * TICK
+            spin = np.cross(np.eye(3), pose["spin"][0] @ frame).astype(np.float32)
+            unrest = rows["unrest"] = _longest(velocities - spin @ positions)
+            self._calm = self._calm + 1 if load < self.bearable else 0
+            if self.structure.kind in (MaterialType.FOAM, MaterialType.METAL):
+                rows["damping"] = _SETTLING_DAMPING if self._calm > 1 else 0.0
+        self._reshape(turn.astype(np.float32) @ positions, centre)
+        if self._calm >= _CALM_TICKS and unrest < _CALM_UNREST and self.structure.kind is not MaterialType.SAND:
+            self._harden()
 
-    def sort_launches(self) -> list[wp.Launch]:
-        """Lets other bodies find its patches."""
-        return [
-            self.record(contact.clear_cells, self._nodes, self.surface),
-            self.record(contact.sort_into_cells, self.patch_count, self.surface, self.grid),
-        ]
+    def _harden(self) -> None:
+        if self.structure.kind is MaterialType.JELLY:
+            if _longest((self.form.displacements - self._first_form.displacements).T) > _SPRUNG_BACK:
+                return
+            self._take_first_shape()
+        else:
+            turn = self._solid_from_particles
+            gradients = np.einsum("ij,jkp->ikp", turn, self._gradients())
+            self._put(turn @ self._field(layout.POSITION, 3), gradients, np.zeros(3), np.zeros(3))
+        with self._store.bodies.edited(self._row) as rows:
+            rows["soft"], rows["unrest"] = 0, 0.0
+            rows["frame"] = Rotation.from_quat(rows["pose"]["turn"]).as_matrix()
+        self.soft = False
 
-    def substep_launches(self, dt: float, gravity: float) -> list[wp.Launch]:
-        """Road contact and one MPM substep, which touch no other body's arrays."""
-        count, particles = len(self.state.displacements), self.particles
-        launches = [
-            self.record(transfer.scatter, count, self._law, particles, self.grid, dt),
-            self.record(transfer.accelerate, self._nodes, self.grid, gravity * dt),
-            self.record(transfer.gather, count, self._law, particles, self.grid, dt),
-            self.carry_launch(dt),
-        ]
-        if self.footing is None:
-            return launches
-        arguments = (particles, self.surface, self._road(self.footing), self.cell, dt, *self._road_springs)
-        return [self.record(contact.touch_road, self.patch_count, *arguments), *launches]
+    def _take_first_shape(self) -> None:
+        solid, dents = self.structure.solid, self.launch.dents
+        positions, gradients = self._rest, np.repeat(np.eye(3, dtype=np.float32)[..., None], self._count, axis=2)
+        if dents is not None:
+            slopes = np.gradient(dents[solid.nearest], *solid.spacing, axis=(0, 1, 2))
+            gradients += np.stack([slope[tuple(solid.sites.T)].T for slope in slopes], axis=1)
+            positions = positions + dents.T.astype(np.float32)
+        centre = positions @ self._weights
+        self._put(positions - centre[:, None], gradients, np.zeros(3), np.zeros(3))
+        self._reshape(positions - centre[:, None], centre.astype(float))
+        self._first_form = self.form
 
-    def _road(self, footing: Footing) -> contact.Road:
-        normal, heading = footing.plane.normal, self.state.world_from_solid[:3, 0]
-        forward = heading - normal * (heading @ normal)
-        road = contact.Road()
-        road.normal = wp.vec3(*normal)
-        road.level = float(normal @ (footing.plane.point - self.origin))
-        road.friction = footing.friction
-        if footing.rolling_friction is not None:
-            road.forward = wp.vec3(*(forward / max(float(np.linalg.norm(forward)), 1e-9)))
-            road.rolling_friction = footing.rolling_friction
-        return road
+    def _reshape(self, positions: Array, centre: Array) -> None:
+        """From its particles' `positions` [3, P] about the `centre` [3] of mass, along the solid's axes."""
+        displacements = positions - (self._rest - centre[:, None].astype(np.float32))
+        self.form = Form(displacements.T, centre, _longest(displacements))
+        surface = self._surface + displacements[:, self.structure.solid.patches.owners]
+        if self.structure.kind is MaterialType.SAND:
+            surface = np.hstack([surface, positions + centre[:, None]])
+        self._box = np.stack([surface.min(axis=1), surface.max(axis=1)])
+        # APIC gives each particle the spin of its stencil, and that has inertia too.
+        spread = (positions * self._weights) @ positions.T + np.eye(3) * self._stencil_spread
+        with self._store.bodies.edited(self._row) as rows:
+            rows["inverse_inertia"] = np.linalg.inv(self.structure.mass * (np.eye(3) * np.trace(spread) - spread))
+            rows["middle"], rows["half_size"] = self._box.mean(axis=0) - centre, np.diff(self._box, axis=0) / 2
+        if (feet := self.structure.feet) is not None:
+            with self._store.wheels.edited(self._row) as wheels:
+                wheels["foot"] = feet - centre
+                wheels["mass"] = self.structure.mass * _load_shares(feet[:, :2] - centre[:2])
 
-    def _upload(self, values: Array, dtype: type) -> wp.array:
-        return wp.array(np.ascontiguousarray(values, np.float32), dtype=dtype, device=self.device)
+    @property
+    def _stencil_spread(self) -> float:
+        rigid = self.structure.kind is MaterialType.RIGID
+        return float(self.structure.solid.spacing.mean()) ** 2 / 12 if rigid else self._cell**2 / 4
+
+    def _points(self, first_particle: int) -> Array:
+        """Rows for its patches, and then its grains."""
+        solid, kind = self.structure.solid, self.structure.kind
+        grains = np.flatnonzero((solid.sites.sum(axis=1) % 2 == 0) | (kind is MaterialType.SAND))
+        count = len(solid.patches.owners)
+        rows = self._store.patches.blank(count + len(grains) * (kind is not MaterialType.RIGID))
+        rows["particle"] = first_particle + np.append(solid.patches.owners, grains)[: len(rows)]
+        rows["offset"][:count], rows["normal"][:count] = solid.patches.offsets, solid.patches.normals
+        rows["radius"] = 0.9 * solid.spacing.max()
+        return rows
+
+    def _describe(self, points: slice) -> None:
+        structure, material = self.structure, self.structure.material
+        gear = material if isinstance(material, VehicleMaterial) else VehicleMaterial
+        with self._store.bodies.edited(self._row) as rows:
+            rows["mass"], rows["friction"] = structure.mass, material.friction
+            rows["lift"], rows["guided"] = self.launch.lift, self.launch.guided
+            rows["granular"], rows["wheeled"] = structure.kind is MaterialType.SAND, structure.feet is not None
+            rows["first_patch"], rows["point_count"] = points.start, points.stop - points.start
+            rows["patch_count"] = len(structure.solid.patches.owners)
+            rows["grip"], rows["ride_damping"] = gear.grip, gear.ride_damping
+            rows["ride_rate"] = 2 * math.pi * gear.ride_frequency
+
+    def _set_off(self) -> None:
+        launch, turn = self.launch, self.launch.world_from_solid[:3, :3]
+        with self._store.bodies.edited(self._row) as rows:
+            pose = rows["pose"]
+            pose["position"] = launch.world_from_solid[:3] @ np.append(self.form.centre, 1.0)
+            pose["turn"], rows["frame"] = Rotation.from_matrix(turn).as_quat(), turn
+            pose["velocity"], pose["spin"] = launch.velocity, launch.spin
+            rows["angular_momentum"] = turn @ np.linalg.solve(rows["inverse_inertia"][0], launch.spin @ turn)
+
+    def _field(self, first: int, fields: int) -> Array:
+        return layout.from_blocks(self._store.state.read(self._blocks), first, fields, self._count).copy()
+
+    def _gradients(self) -> Array:
+        return self._field(layout.DEFORMATION, 9).reshape(3, 3, -1)
+
+    def _put(self, positions: Array, gradients: Array, velocity: Array, spin: Array) -> None:
+        with self._store.state.edited(self._blocks) as blocks:
+            blocks[:] = layout.unstressed(positions, gradients, velocity, spin)
 
 
-@cache
-def _load_kernels(device: str) -> None:
-    with COMPILING:
-        for module in (contact, transfer):
-            wp.load_module(module, device=device)
+def _thresholds(structure: Structure, wave_speed: float) -> tuple[float, float]:
+    if structure.kind is MaterialType.RIGID:
+        return math.inf, math.inf
+    # A blow starts a wave whose strain is its speed over the wave's.
+    yield_strain = np.min(structure.matter[layout.STRENGTH] / (2 * structure.matter[layout.SHEAR]))
+    tolerance = 0.1 if structure.kind is MaterialType.JELLY else min(max(0.7 * yield_strain * wave_speed, 0.1), 2.0)
+    return tolerance, max(30.0, 40 * tolerance)
 
 
-def _with_grains(solid: Solid) -> Patches:
-    """Its patches, and a point without a normal at each particle: any grain may come to the surface."""
-    patches = solid.patches()
-    grains = np.zeros((int(solid.filled.sum()), 3))
-    return Patches(
-        np.concatenate([patches.owners, np.arange(len(grains))]),
-        np.concatenate([patches.offsets, grains]),
-        np.concatenate([patches.normals, grains]),
-    )
+def _load_shares(feet: Array) -> Array:
+    """[4] of the weight, on equal springs at `feet` [4, 2] from the centre of mass."""
+    shares = np.maximum(np.linalg.pinv(np.vstack([np.ones(4), feet.T]))[:, 0], 0.05)
+    return shares / shares.sum()
+
+
+def _longest(vectors: Array) -> float:
+    """Of [3, N]."""
+    return math.sqrt(np.einsum("ij,ij->j", vectors, vectors).max())

@@ -1,31 +1,30 @@
-"""The moment when physics takes an actor over from its recorded path, without a jump."""
+"""The moment when physics takes an actor over from its path, without a jump."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from real2sim.physics.ground import Ground
-from real2sim.physics.solid import Solid, fill_solid
-from real2sim.physics.solver import TICK
-from real2sim.physics.traffic import is_vehicle, label_box
-from real2sim.scene.poses import transform_points
-from real2sim.scene.road import GroundPlane
+from real2sim.physics.body import Launch
+from real2sim.physics.building import actor_structure, earlier_dents
+from real2sim.physics.dynamics.state import TICK
+from real2sim.physics.mpm.layout import MASS
+from real2sim.physics.structure import Structure
+from real2sim.scene.ground import Ground
+from real2sim.scene.materials import MaterialType
+from real2sim.scene.poses import split_pose, transform_points
 from real2sim.stage.actors import StageActor
-from real2sim.stage.bake import BakeNote, dented_box, was_moved
+from real2sim.stage.bake import BakeNote
+from real2sim.stage.motion import was_moved
 from real2sim.support.arrays import Array
 
 MOVED_GAP = 0.15
 """Metres above the road within which an actor that someone has moved still stands on it."""
 RECORDED_GAP = 1.0
 """The same for one that is where it was recorded, whose gap can only be an error of its box or the road."""
-REACTION_TIME = 0.3
-"""Seconds from a vehicle's first collision until its brakes lock."""
-PARKED_SPEED = 0.25
-"""m/s. A vehicle that is slower when physics takes it over has its brakes on."""
 
-_MAX_WEDGE = 0.25
-"""The most of a solid's height that its underside may give or gain at a corner, to lie flat on the road."""
+_UPRIGHT = 0.98
+"""The cosine of the most that what stands on the road may lean against it."""
 _RECORDED_SPAN = 0.05
 """Seconds before and after an instant over which recorded motion is measured."""
 
@@ -34,85 +33,68 @@ _RECORDED_SPAN = 0.05
 class Handover:
     """An actor as physics finds it."""
 
-    solid: Solid
-    world_from_solid: Array
-    """[4, 4] rigid."""
+    structure: Structure
+    launch: Launch
     solid_from_body: Array
     """[3, 3] whatever scale, shear or mirroring the actor has."""
-    velocity: Array
-    """[3] m/s, of the centre of mass."""
-    spin: Array
-    """[3] rad/s."""
-    road: GroundPlane
-    """The road that was found, or a level one through the actor's origin."""
-    ride_height: float
-    """Metres by which the road is raised for this body, so that it neither falls nor pops up."""
-    brake_time: float
-    """Seconds: when it stops rolling freely. Infinite for a moving vehicle that has not been hit."""
-
-
-def split_pose(world_from_body: Array) -> tuple[Array, Array]:
-    """A rigid `world_from_solid` [4, 4] with the body's heading, and the `solid_from_body` [3, 3] left."""
-    forward, _, up = world_from_body[:3, :3].T
-    left = np.cross(up, forward)
-    axes = np.column_stack([forward, left, np.cross(forward, left)])
-    world_from_solid = world_from_body.copy()
-    world_from_solid[:3, :3] = axes / np.linalg.norm(axes, axis=0)
-    return world_from_solid, world_from_solid[:3, :3].T @ world_from_body[:3, :3]
-
-
-def actor_solid(actor: StageActor, time_s: float, cell: float) -> Solid:
-    """Its filled body, in metres whatever its scale, and with the dents that it has by then."""
-    solid_from_body = split_pose(actor.world_from_body(time_s))[1]
-    dented = dented_box(actor, time_s)
-    box = np.sort((label_box(actor) if dented is None else dented) * np.diag(solid_from_body), axis=0)
-    gaussians = actor.gaussians(time_s)
-    return fill_solid(box, gaussians.means @ solid_from_body.T, gaussians.opacities, cell)
+    follows_path: bool
+    """Whether no velocity replaces it."""
+    hit_time: float
+    """Seconds: when it was first hit in an earlier bake, or infinity."""
+    wheel_drops: tuple[float, ...]
+    """Metres by which each tyre stands lower than the bodywork says."""
 
 
 def is_aloft(actor: StageActor, time_s: float, ground: Ground) -> bool:
     """Whether it is too far above the road to be standing on it."""
-    position = actor.world_from_body(time_s)[:3, 3]
-    road = ground.plane_at(position)
+    pose = actor.world_from_body(time_s)
+    under = ground.frames_under(pose[None], 0.4 * np.array(actor.size[:2]))
     allowed = MOVED_GAP if was_moved(actor) else RECORDED_GAP
-    return road is not None and bool(position[2] - road.height(position[:2]) > allowed)
+    return under is not None and bool(pose[2, 3] - under[0, 2, 3] > allowed)
 
 
-def hand_over(
-    actor: StageActor, time_s: float, cell: float, ground: Ground, note: BakeNote | None
-) -> Handover:
+def hand_over(actor: StageActor, time_s: float, cell: float, ground: Ground, note: BakeNote | None) -> Handover:
     """`note` is an earlier bake's, if that bake is what moves the actor at this time."""
     world_from_solid, solid_from_body = split_pose(actor.world_from_body(time_s))
-    solid = actor_solid(actor, time_s, cell)
-    road = ground.plane_at(world_from_solid[:3, 3]) or GroundPlane(world_from_solid[:3, 3], np.zeros(2))
+    structure = actor_structure(actor, time_s, cell)
+    dents = earlier_dents(actor, time_s, structure.solid)
     authored = actor.authored_velocity(time_s)
-    if authored is not None and not (note and note.set_off_with(authored)):
-        velocity, spin, note = authored, np.zeros(3), None
+    carries_on = note is not None and (authored is None or note.set_off_with(authored))
+    if authored is not None and not carries_on:
+        velocity, spin = authored, np.zeros(3)
     else:
         before, after = (TICK, 0.0) if note else (_RECORDED_SPAN, _RECORDED_SPAN)
-        velocity, spin = _motion(actor, solid.particles().mean(axis=0), time_s - before, time_s + after)
+        places = structure.solid.particles + (0 if dents is None else dents)
+        centre = structure.matter[MASS] @ places / structure.mass
+        velocity, spin = _motion(actor, centre, time_s - before, time_s + after)
 
-    up = road.normal @ world_from_solid[:3, :3]
-    wedge = np.abs(up[:2]) @ solid.size[:2] / 2
-    # A track's height is noisy, and people give level velocities on sloping roads. A bake has neither fault.
-    tolerated_climb = 0.1 if note else 0.5 + 0.15 * np.linalg.norm(velocity)
-    standing = bool(
-        wedge < _MAX_WEDGE * solid.size[2] * up[2]
-        and abs(velocity @ road.normal) < tolerated_climb
-        and not is_aloft(actor, time_s, ground)
-    )
-    if standing:
-        solid = replace(solid, underside_slope=(-up[0] / up[2], -up[1] / up[2]))
-        velocity = velocity - road.normal * (velocity @ road.normal)
-        spin = road.normal * (spin @ road.normal)
-    patches = solid.patches()
-    surface = transform_points(world_from_solid, solid.particles()[patches.owners] + patches.offsets)
-    gap = float((surface[:, 2] - road.height(surface[:, :2])).min())
-    ride_height = gap if standing else min(gap, 0.0)
-    brake_time = note.brake_time if note and note.brake_time <= time_s + REACTION_TIME else np.inf
-    if not is_vehicle(actor.label) or np.linalg.norm(velocity[:2]) < PARKED_SPEED:
-        brake_time = time_s
-    return Handover(solid, world_from_solid, solid_from_body, velocity, spin, road, ride_height, brake_time)
+    launch, drops = Launch(world_from_solid, velocity, spin, dents=dents), np.zeros(4)
+    if note:
+        launch, drops = replace(launch, lift=note.lift), np.array(note.wheel_drops)
+    elif (under := ground.frames_under(world_from_solid[None], 0.4 * np.array(actor.size_in_world()[:2]))) is not None:
+        normal, gaps = under[0, :3, 2], _gaps(structure, world_from_solid, ground)
+        # A track's height is noisy, and people give level velocities on sloping roads.
+        level = abs(velocity @ normal) < 0.5 + 0.15 * np.linalg.norm(velocity)
+        launch = replace(launch, lift=min(float(gaps.min()), 0.0))
+        if level and normal @ world_from_solid[:3, 2] > _UPRIGHT and not is_aloft(actor, time_s, ground):
+            # The road is raised to meet it, and each wheel reaches for that: it neither falls nor pops up.
+            lift = float(gaps.min() if structure.feet is None else gaps[-4:].mean())
+            guided = authored is None and structure.feet is None and structure.kind is not MaterialType.SAND
+            along = velocity - normal * (velocity @ normal)
+            launch = Launch(world_from_solid, along, normal * (spin @ normal), lift, dents, guided)
+            drops = drops if structure.feet is None else gaps[-4:] - lift
+    if structure.feet is not None:
+        structure = replace(structure, feet=structure.feet - np.outer(drops, (0, 0, 1)))
+    hit_time = note.hit_time if note and carries_on and note.hit_time <= time_s else np.inf
+    return Handover(structure, launch, solid_from_body, authored is None, hit_time, tuple(drops.tolist()))
+
+
+def _gaps(structure: Structure, world_from_solid: Array, ground: Ground) -> Array:
+    """Metres up from the ground to its patches, and then to any tyres."""
+    solid = structure.solid
+    points = solid.particles[solid.patches.owners] + solid.patches.offsets
+    placed = transform_points(world_from_solid, points if structure.feet is None else np.vstack([points, structure.feet]))
+    return placed[:, 2] - ground.heights(placed[:, :2])
 
 
 def _motion(actor: StageActor, centre: Array, before: float, after: float) -> tuple[Array, Array]:

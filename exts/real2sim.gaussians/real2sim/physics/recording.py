@@ -1,27 +1,37 @@
-"""What happened to one body, tick by tick: the keys for its bake, and the figures for its report."""
+"""What happened to one body: the keys for its bake, and the figures for its report."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
-from real2sim.physics.skin import Riders, Skin
-from real2sim.physics.solver import TICK
-from real2sim.physics.world import Participant
-from real2sim.stage.bake import BakedActor, BakeNote, Shape, proxy_points
+from real2sim.physics.body import Form
+from real2sim.physics.building import undamaged
+from real2sim.physics.dynamics.state import TICK
+from real2sim.physics.readout import Readout, Recorder
+from real2sim.physics.skin import FOLD_HEIGHT, Skin
+from real2sim.physics.solver import Stride
+from real2sim.physics.world import Participant, World
+from real2sim.scene.materials import MaterialType
+from real2sim.scene.poses import rigid, split_pose
+from real2sim.stage.bake import BakedActor, BakeNote
+from real2sim.stage.shapes import Shape, read_shape
 from real2sim.support.arrays import Array
 
 SHAPE_TOLERANCE = 0.005, 0.02
 """How far a particle may stray from the last baked shape: metres, and a share of the body's deformation."""
 
-_IMPACT_TOLERANCE = 0.0003, 0.005
-"""The same, for the change within one tick that makes a touch or a jolt an impact."""
-_IMPACT_SPEED_CHANGE = 0.1
-"""m/s within a tick, which is 2 g: a landing rather than a fall or a skid."""
+_IMPACT_TOLERANCE = 0.0005, 0.008
+"""The same, for the change within one tick of an impact that has a shape keyed for it."""
+_JOLT = 20.0
+"""m/s² from the ground: a landing rather than a skid."""
 _CALM_TICKS = 4
-"""Outside an impact, shapes are at least this many ticks apart."""
-_ON_THE_ROAD = 0.001
+"""Outside an impact, poses and shapes are this many ticks apart, or more."""
+_ON_THE_ROAD = 0.002
 """Metres."""
 
 Vector = tuple[float, float, float]
@@ -42,13 +52,17 @@ class BodyResult:
     final_velocity: Vector
     initial_speed: float
     final_speed: float
+    delta_v: float
+    """m/s: the cabin's greatest change of velocity within one collision."""
+    peak_g: float
+    """The cabin's greatest acceleration, as a mean over 10 ms."""
     peak_deformation: float
-    """Metres: the furthest that any particle was from where the body's best rigid fit would have it."""
+    """Metres of crush: the furthest that any part was from its place, measured from the cabin."""
     final_deformation: float
     first_contact_time: float | None
-    """With a wall or another actor."""
+    """With an obstacle or another actor."""
     touched: tuple[str, ...]
-    """The names of those actors and the paths of those walls, in the order of meeting."""
+    """The names of those actors and the paths of those obstacles, in the order of meeting."""
     landing_time: float | None
     """When it first reached the road, if it began above it."""
     bounce_height: float
@@ -57,125 +71,192 @@ class BodyResult:
     """Metres from the road up to its lowest point."""
 
 
+class _Span(NamedTuple):
+    """Some ticks in which it has one form."""
+
+    poses: Array
+    form: Form
+    core_velocity: Array | None
+    readout: Readout
+
+
 class Recording:
-    def __init__(self, participant: Participant) -> None:
-        self.participant = participant
-        self._times: list[float] = []
-        self._poses: list[Array] = []
-        self._deformations: list[float] = []
-        self._clearances: list[float] = []
-        self._touched: dict[str, float] = {}
-        self._previous = participant.body.state
-        self._keys: dict[int, Array] = {}
-        """The particles' displacements, by tick."""
-        self._keyed_shape = np.zeros_like(self._previous.displacements)
-        self._keyed_tick = 0
-        self._rest = participant.actor.gaussians(participant.start)
-        self._corners = proxy_points(participant.actor, participant.start)
+    """Ticks are the world's."""
+
+    def __init__(self, participant: Participant, world: World) -> None:
+        self.participant, self._world = participant, world
+        body, self._first = participant.body, participant.first_tick
+        self._recorder = Recorder()
+        self._recorder.deformed(body.form.deformation)
+        pose = world.solver.store.bodies.read()["pose"][body.index : body.index + 1].copy()
+        self._spans, self._starts = [_Span(pose, body.form, None, self._recorder.readout)], [self._first]
+        self._struck: list[int] = []
+        self._touched: dict[str, int] = {}
+        self._keys: dict[int, Form] = {}
         self._shown: Shape | None = None
-        self.add(participant.start)
 
-    @property
-    def shape_count(self) -> int:
-        return len(self._keys)
+    def add(self, stride: Stride) -> None:
+        """Note what the body did in the world's last step."""
+        index, tick, before = self.participant.body.index, self._world.ticks, self._spans[-1].form
+        form, touches = stride.forms[index], stride.touches.get(index, ())
+        self._starts.append(tick - stride.ticks + 1)
+        self._spans.append(_Span(stride.poses[index], form, stride.core_velocities.get(index), self._recorder.readout))
+        if struck := bool(touches or stride.loads[index] > _JOLT):
+            self._struck.append(tick)
+            self._touched |= {name: tick for name in touches if name not in self._touched}
+            self._recorder.struck(tick, [self._core_velocity(tick - ago) for ago in (2, 1, 0)])
+        if form is not before:
+            self._recorder.deformed(form.deformation)
+            self._key(tick, form, before, struck)
+        if self._spans[-1].readout is not self._recorder.readout:
+            self._spans[-1] = self._spans[-1]._replace(readout=self._recorder.readout)
 
-    def add(self, time_s: float) -> None:
-        """Note the body's state after a tick."""
-        participant, state, tick = self.participant, self.participant.body.state, len(self._times)
-        self._times.append(time_s)
-        self._poses.append(participant.world_from_body())
-        self._deformations.append(_longest(state.displacements))
-        self._clearances.append(participant.clearance())
-        for name in participant.touching:
-            self._touched.setdefault(name, time_s)
-        jolted = np.linalg.norm(state.velocity - self._previous.velocity) > _IMPACT_SPEED_CHANGE
-        struck = bool(jolted or participant.touching)
-        impact = struck and self._differs(self._previous.displacements, *_IMPACT_TOLERANCE)
-        strayed = self._differs(self._keyed_shape, *SHAPE_TOLERANCE)
-        if impact or (strayed and tick - self._keyed_tick >= _CALM_TICKS):
-            # Without a key just before, interpolation would start the dent long before the blow.
-            if not self._keys:
-                self._keys[tick - 1] = self._keyed_shape
-            elif impact:
-                self._keys.setdefault(tick - 1, self._previous.displacements)
-            self._keys[tick] = self._keyed_shape = state.displacements
-            self._keyed_tick = tick
-        self._previous = state
+    def pose_at(self, tick: int) -> Array:
+        """[4, 4] `world_from_body`."""
+        span, row = self._span(tick)
+        return self._with_scale(_solid_poses(span.poses[row : row + 1], span.form.centre[None]))[0]
 
-    def pose_at(self, time_s: float) -> Array:
-        """[4, 4] `world_from_body` at the tick of that time."""
-        return self._poses[self._tick(time_s)]
+    def readout_at(self, tick: int) -> Readout:
+        return self._span(tick)[0].readout
 
-    def shape_at(self, time_s: float) -> Shape | None:
+    def shape_at(self, tick: int) -> Shape | None:
         """The latest shape keyed by then, or None while it is whole. It is one object until the next key."""
-        now = self._tick(time_s)
-        tick = max((key for key in list(self._keys)[1:] if key <= now), default=None)
-        if tick is None or not len(self._rest):
+        key = max((key for key in list(self._keys)[1:] if key <= tick), default=None)
+        if key is None or not len(self._whole.gaussians):
             return None
-        if self._shown is None or self._shown.time != self._times[tick]:
-            self._shown = self._shape(tick, *self._shown_skin)
+        if self._shown is None or self._shown.time != self._time(key):
+            self._shown = self._shape(key, self._shown_skin)
         return self._shown
 
-    def baked(self) -> BakedActor:
-        actor, start = self.participant.actor, self.participant.start
-        velocity = actor.authored_velocity(start)
-        note = BakeNote(start, self.participant.brake_time, None if velocity is None else _vector(velocity))
-        return BakedActor(actor, note, np.array(self._times), np.array(self._poses), self._shapes())
+    def shape_count(self, end: int) -> int:
+        return sum(key <= end for key in self._keys)
 
-    def result(self) -> BodyResult:
-        body, handover = self.participant.body, self.participant.handover
-        down = np.flatnonzero(np.array(self._clearances) < _ON_THE_ROAD)
+    def baked(self, end: int) -> BakedActor:
+        participant, start = self.participant, self._time(self._first)
+        handover, velocity = participant.handover, participant.actor.authored_velocity(start)
+        hit_time = participant.driver.hit_time if participant.driver.hit_time <= self._time(end) else np.inf
+        set_off = None if velocity is None else _vector(velocity)
+        note = BakeNote(start, hit_time, handover.launch.lift, handover.wheel_drops, set_off)
+        ticks = np.arange(self._first, end + 1)
+        eventful = np.add.outer([*self._struck, *self._keys, self._first + 1, end], np.arange(-1, 2))
+        keyed = (ticks % _CALM_TICKS == 0) | np.isin(ticks, eventful)
+        poses = self._with_scale(self._poses(end)[keyed])
+        return BakedActor(participant.actor, note, self._time(0) + ticks[keyed] * TICK, poses, self._shapes(end))
+
+    def result(self, end: int) -> BodyResult:
+        body, (span, row) = self.participant.body, self._span(end)
+        clearances, touched = self._clearances(end), {n: t for n, t in self._touched.items() if t <= end}
+        down = np.flatnonzero(clearances < _ON_THE_ROAD)
         return BodyResult(
             name=body.name,
-            start=self.participant.start,
-            mass=body.mass,
-            particles=len(body.state.displacements),
-            initial_velocity=_vector(handover.velocity),
-            final_velocity=_vector(body.state.velocity),
-            initial_speed=float(np.linalg.norm(handover.velocity)),
-            final_speed=float(np.linalg.norm(body.state.velocity)),
-            peak_deformation=max(self._deformations),
-            final_deformation=self._deformations[-1],
-            first_contact_time=min(self._touched.values(), default=None),
-            touched=tuple(self._touched),
-            landing_time=self._times[down[0]] if len(down) and down[0] else None,
-            bounce_height=max(0.0, *self._clearances[down[0] :]) if len(down) else 0.0,
-            final_clearance=self._clearances[-1],
+            start=self._time(self._first),
+            mass=body.structure.mass,
+            particles=len(span.form.displacements),
+            initial_velocity=_vector(body.launch.velocity),
+            final_velocity=_vector(span.poses["velocity"][row]),
+            initial_speed=float(np.linalg.norm(body.launch.velocity)),
+            final_speed=float(np.linalg.norm(span.poses["velocity"][row])),
+            delta_v=span.readout.delta_v,
+            peak_g=span.readout.peak_g,
+            peak_deformation=span.readout.peak_deformation,
+            final_deformation=span.readout.deformation,
+            first_contact_time=self._time(min(touched.values())) if touched else None,
+            touched=tuple(touched),
+            landing_time=self._time(self._first + int(down[0])) if len(down) and down[0] else None,
+            bounce_height=max(0.0, float(clearances[down[0] :].max())) if len(down) else 0.0,
+            final_clearance=float(clearances[-1]),
         )
 
-    def _differs(self, displacements: Array, metres: float, share: float) -> bool:
-        change = _longest(self.participant.body.state.displacements - displacements)
-        return change > metres + share * self._deformations[-1]
+    def _key(self, tick: int, form: Form, before: Form, struck: bool) -> None:
+        last_tick, last = next(reversed(self._keys.items()), (self._first - _CALM_TICKS, self._spans[0].form))
+        impact = struck and _differs(form, before, *_IMPACT_TOLERANCE)
+        settled = not self.participant.body.soft and self._keys and _differs(form, last, 0.001, 0.0)
+        if impact or settled or (tick - last_tick >= _CALM_TICKS and _differs(form, last, *SHAPE_TOLERANCE)):
+            # Without a key just before, interpolation would start the dent long before the blow.
+            if not self._keys or impact:
+                self._keys.setdefault(tick - 1, before if self._keys else last)
+            self._keys[tick] = form
 
-    def _shapes(self) -> Iterator[Shape]:
+    def _shapes(self, end: int) -> Iterator[Shape]:
         """Made one at a time, as they are written."""
-        rest = self._rest
-        if not self._keys or not len(rest):
+        keys = [key for key in self._keys if key <= end]
+        if len(keys) < 2 or not len(self._whole.gaussians):
             return
-        skin = self._new_skin()
-        first, *later = self._keys
-        yield Shape(self._times[first], rest.means, rest.scales, rest.rotations, self._corners)
-        for tick in later:
-            yield self._shape(tick, *skin)
+        skin, first = self._new_skin(), read_shape(self.participant.actor, self._time(self._first))
+        dents = self._keys[keys[0]].displacements[self.participant.body.structure.solid.nearest]
+        yield Shape(self._time(keys[0]), first.gaussians, first.proxy_points, dents if first.dents.any() else 0 * dents)
+        for key in keys[1:]:
+            yield self._shape(key, skin)
 
-    def _shape(self, tick: int, skin: Skin, proxy: Riders) -> Shape:
-        return Shape(self._times[tick], *skin.shape(self._keys[tick]), proxy.positions(self._keys[tick]))
+    def _shape(self, key: int, skin: Skin) -> Shape:
+        dents = self._keys[key].displacements[self.participant.body.structure.solid.nearest]
+        return Shape(self._time(key), skin.gaussians(dents), skin.points(self._whole.proxy_points, dents), dents)
 
-    def _new_skin(self) -> tuple[Skin, Riders]:
-        solid, solid_from_body = self.participant.handover.solid, self.participant.handover.solid_from_body
-        return Skin(solid, solid_from_body, self._rest), Riders(solid, solid_from_body, self._corners)
+    def _new_skin(self) -> Skin:
+        actor, handover = self.participant.actor, self.participant.handover
+        buckles = handover.structure.kind in (MaterialType.FOAM, MaterialType.METAL)
+        first_pose = actor.world_from_body(0.0)
+        return Skin(
+            handover.structure.solid,
+            handover.solid_from_body,
+            self._whole.gaussians,
+            fold_height=FOLD_HEIGHT * buckles,
+            sun=self._world.scene.sunlight().seen_from(split_pose(first_pose)[0] if np.linalg.det(first_pose) else np.eye(4)),
+        )
 
     @cached_property
-    def _shown_skin(self) -> tuple[Skin, Riders]:
+    def _whole(self) -> Shape:
+        return undamaged(self.participant.actor, self._time(self._first))
+
+    @cached_property
+    def _shown_skin(self) -> Skin:
         """A skin remembers its last shape, so a bake gets a new one, whatever was shown before."""
         return self._new_skin()
 
-    def _tick(self, time_s: float) -> int:
-        return round((time_s - self.participant.start) / TICK)
+    def _core_velocity(self, tick: int) -> Array:
+        span, row = self._span(max(tick, self._first))
+        if span.core_velocity is not None:
+            return span.core_velocity
+        pose, structure = span.poses[row], self.participant.body.structure
+        arm = Rotation.from_quat(pose["turn"]).apply(structure.core_middle - span.form.centre)
+        return pose["velocity"] + np.cross(pose["spin"], arm)
+
+    def _clearances(self, end: int) -> Array:
+        body, counts = self.participant.body, [len(span.poses) for span in self._spans]
+        outlines = {id(span.form): span.form for span in self._spans}
+        outlines = {key: body.outline(form) for key, form in outlines.items()}
+        points = np.repeat([outlines[id(span.form)] for span in self._spans], counts, axis=0)
+        poses = self._poses(end)
+        placed = points[: len(poses)] @ poses[:, :3, :3].mT + poses[:, None, :3, 3]
+        lowest = np.take_along_axis(placed, np.argsort(placed[..., 2], axis=1)[:, :6, None], axis=1)
+        return (lowest[..., 2] - self._world.ground.heights(lowest[..., :2])).min(axis=1) - body.launch.lift
+
+    def _poses(self, end: int) -> Array:
+        """[T, 4, 4] `world_from_solid` at each tick."""
+        rows = np.concatenate([span.poses.view(np.uint8) for span in self._spans]).view(self._spans[0].poses.dtype)
+        centres = np.repeat([s.form.centre for s in self._spans], [len(s.poses) for s in self._spans], axis=0)
+        return _solid_poses(rows, centres)[: end + 1 - self._first]
+
+    def _with_scale(self, poses: Array) -> Array:
+        poses[:, :3, :3] = poses[:, :3, :3] @ self.participant.handover.solid_from_body
+        return poses
+
+    def _span(self, tick: int) -> tuple[_Span, int]:
+        index = bisect_right(self._starts, tick) - 1
+        return self._spans[index], tick - self._starts[index]
+
+    def _time(self, tick: int) -> float:
+        return self._world.start + tick * TICK
 
 
-def _longest(vectors: Array) -> float:
-    return float(np.sqrt(np.einsum("ij,ij->i", vectors, vectors).max()))
+def _solid_poses(rows: Array, centres: Array) -> Array:
+    turns = Rotation.from_quat(rows["turn"])
+    return rigid(turns, rows["position"] - turns.apply(centres))
+
+
+def _differs(form: Form, other: Form, metres: float, share: float) -> bool:
+    change = (form.displacements - other.displacements).T
+    return bool(np.einsum("ij,ij->j", change, change).max() > (metres + share * form.deformation) ** 2)
 
 
 def _vector(values: Array) -> Vector:

@@ -7,14 +7,15 @@ from dataclasses import replace
 from pxr import Sdf
 
 from real2sim.compute.devices import Device
+from real2sim.physics.dynamics.state import TICK
 from real2sim.physics.recording import Recording
-from real2sim.physics.solver import TICK
 from real2sim.physics.world import World
-from real2sim.stage.bake import BakedActor, Shape, bake_samples
+from real2sim.stage.bake import BakedActor, bake_samples
 from real2sim.stage.read import SceneStage
+from real2sim.stage.shapes import Shape
 from real2sim.support.progress import Progress
 
-DEFAULT_CELL = 0.3
+DEFAULT_CELL = 0.2
 GRAVITY = 9.81
 
 
@@ -36,20 +37,24 @@ class Run:
     ) -> None:
         self.world = World(scene, start=start, gravity=gravity, actors=actors, cell=cell, device=device)
         self.recordings: list[Recording] = []
-        self.ticks = 0
-        self._scene = scene
         self._settings = {"start": float(start), "gravity": float(gravity), "cell": float(cell)}
+        self._enrol()
 
-    def step(self) -> None:
-        self.recordings += map(Recording, self.world.participants[len(self.recordings) :])
-        self.world.step()
-        self.ticks += 1
-        for recording in self.recordings:
-            recording.add(self.world.time)
+    def run_to(self, tick: int) -> None:
+        """It may go a few ticks further. Nothing that it computes depends on where it was asked to stop."""
+        while self.world.ticks < tick:
+            stride = self.world.step()
+            for recording in self.recordings:
+                recording.add(stride)
+            self._enrol()
 
-    def samples(self, progress: Progress) -> Sdf.Layer:
-        """The bake of what has been stepped. Each shape is reported as it is made."""
-        total = sum(recording.shape_count for recording in self.recordings)
+    def begun_before(self, tick: int) -> list[Recording]:
+        return [recording for recording in self.recordings if recording.participant.first_tick < tick]
+
+    def samples(self, end: int, progress: Progress) -> Sdf.Layer:
+        """The bake until the tick `end`. Each shape is reported as it is made."""
+        recordings = self.begun_before(end)
+        total = sum(recording.shape_count(end) for recording in recordings)
         done = iter(range(total))
 
         def reported(baked: BakedActor) -> Iterator[Shape]:
@@ -57,6 +62,9 @@ class Run:
                 progress("Baking", next(done) / total)
                 yield shape
 
-        actors = [replace(baked, shapes=reported(baked)) for baked in map(Recording.baked, self.recordings)]
-        settings = self._settings | {"duration": self.ticks * TICK}
-        return bake_samples(self._scene, actors, self.world.time, settings)
+        actors = [replace(baked, shapes=reported(baked)) for baked in (r.baked(end) for r in recordings)]
+        settings = self._settings | {"duration": end * TICK}
+        return bake_samples(self.world.scene, actors, self.world.start + end * TICK, settings)
+
+    def _enrol(self) -> None:
+        self.recordings += [Recording(new, self.world) for new in self.world.participants[len(self.recordings) :]]

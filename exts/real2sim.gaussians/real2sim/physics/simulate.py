@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from real2sim.compute.devices import Device
+from real2sim.physics.dynamics.state import TICK
 from real2sim.physics.limits import check_simulation
 from real2sim.physics.recording import BodyResult
 from real2sim.physics.run import DEFAULT_CELL, GRAVITY, Run, ticks_in
-from real2sim.physics.solver import TICK
 from real2sim.physics.traffic import GLANCE
 from real2sim.stage.bake import read_bake_notes, write_bake
 from real2sim.stage.layers import check_layer_output
@@ -76,14 +76,15 @@ def simulate_scene(
 
     progress("Simulating", 0.0)
     run = Run(stage, start=start, gravity=gravity, actors=chosen, cell=cell, device=device)
-    for _ in tracked(range(ticks_in(duration)), "Simulating", progress):
-        run.step()
-    if not run.recordings:
+    ticks = ticks_in(duration)
+    for tick in tracked(range(ticks), "Simulating", progress):
+        run.run_to(tick + 1)
+    if not run.begun_before(ticks):
         _log.warning(
             "%s: nothing collides, so every actor keeps to its path; name one, or give it a velocity",
             stage.source,
         )
-    write_bake(stage, output, run.samples(progress))
+    write_bake(stage, output, run.samples(ticks, progress))
     progress("Baking", 1.0)
-    results = tuple(recording.result() for recording in run.recordings)
-    return Simulation(output, start, run.ticks * TICK, run.world.substeps, results)
+    results = tuple(recording.result(ticks) for recording in run.begun_before(ticks))
+    return Simulation(output, start, ticks * TICK, run.world.solver.substeps, results)

@@ -1,105 +1,113 @@
-"""Gaussians that ride in a deforming solid: their means move with it, and their covariances become F Σ Fᵀ."""
+"""Gaussians that ride in a deforming solid: they move, stretch, turn, fold and are shaded with it."""
 
-import itertools
+from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt
-from scipy.sparse import csr_array
-from scipy.spatial.transform import Rotation
+import warp as wp
+from scipy.ndimage import map_coordinates
+from scipy.spatial import KDTree
 
+from real2sim.compute.tables import load_kernels
+from real2sim.physics import skinning
 from real2sim.physics.solid import Solid
 from real2sim.scene.gaussians import Gaussians
+from real2sim.scene.harmonics import harmonic_basis
+from real2sim.scene.shadows import GAMMA, Sunlight
 from real2sim.support.arrays import Array
 
-STRETCH_RANGE = (0.35, 1.7)
-"""The least and most that a Gaussian is stretched by, so that none becomes a needle or leaves a hole."""
+FOLD_HEIGHT = 0.035
+"""Metres. Sheet metal buckles in folds that are finer than the solver's grid, so they are drawn on."""
 
-_THINNEST = 1e-6
+_FOLD_LENGTHS = np.array([0.26, 0.3, 0.34, 0.38, 0.43, 0.5, 0.62])
+_THINNEST = 1e-5
 """Metres. A Gaussian with no thickness at all would have no third axis to follow."""
-
-
-class Riders:
-    """Points that follow a solid's particles. Beyond its surface they keep to the nearest part of it."""
-
-    def __init__(self, solid: Solid, solid_from_body: Array, points: Array) -> None:
-        """`points` [N, 3] are in the actor's own frame, which `solid_from_body` [3, 3] may scale or shear."""
-        self._rest = points
-        self._body_from_solid = np.linalg.inv(solid_from_body)
-        self._spacing = solid.spacing
-        numbers = np.cumsum(solid.filled).reshape(solid.filled.shape) - 1
-        nearest = distance_transform_edt(~solid.filled, return_distances=False, return_indices=True)
-        self._nearest_particle = numbers[tuple(nearest)]
-        places = (points @ solid_from_body.T - solid.corner) / solid.spacing - 0.5
-        last = np.array(solid.filled.shape) - 1
-        # The true surface is half a spacing beyond the outermost particles.
-        self._extrapolation = _trilinear(np.clip(places, -0.5, last + 0.5), solid.filled.shape)
-        self._interpolation = _trilinear(np.clip(places, 0, last), solid.filled.shape)
-
-    def positions(self, displacements: Array) -> Array:
-        """[N, 3] in the actor's frame, when the particles are moved by `displacements` [P, 3]."""
-        field = displacements[self._nearest_particle].reshape(-1, 3) @ self._body_from_solid.T
-        return (self._rest + self._extrapolation @ field).astype(np.float32)
-
-    def gradients(self, displacements: Array) -> Array:
-        """The deformation gradients [3, 3, N] in the actor's frame, with their stretch bounded."""
-        field = displacements[self._nearest_particle].astype(np.float64)
-        slopes = np.stack(np.gradient(field, *self._spacing, axis=(0, 1, 2))).reshape(3, -1, 3)
-        columns = np.ascontiguousarray(slopes.transpose(0, 2, 1)) + np.eye(3)[..., None]
-        turns = np.zeros_like(columns) + np.eye(3)[..., None]
-        _orthogonalise(columns, turns, sweeps=4)
-        lengths = np.maximum(np.linalg.norm(columns, axis=1, keepdims=True), 1e-9)
-        bounded = np.einsum("kin,kjn->nij", columns * (np.clip(lengths, *STRETCH_RANGE) / lengths), turns)
-        in_body = self._body_from_solid @ bounded @ np.linalg.inv(self._body_from_solid)
-        return np.ascontiguousarray((self._interpolation @ in_body.reshape(-1, 9)).T).reshape(3, 3, -1)
+_OVERCAST = Sunlight()
 
 
 class Skin:
-    """An actor's Gaussians. Ask for its shapes in the order of time: each Gaussian's axes then keep their
-    order and sense from one to the next, which interpolating between them needs."""
+    """Ask for its shapes in the order of time: each Gaussian's axes then keep their order and sense from one
+    to the next, which interpolating between them needs."""
 
-    def __init__(self, solid: Solid, solid_from_body: Array, gaussians: Gaussians) -> None:
-        self._riders = Riders(solid, solid_from_body, gaussians.means)
-        turns = Rotation.from_quat(gaussians.rotations, scalar_first=True).as_matrix()
-        self._axes = np.ascontiguousarray((turns * np.maximum(gaussians.scales, _THINNEST)[:, None]).T)
+    def __init__(
+        self,
+        solid: Solid,
+        solid_from_body: Array,
+        gaussians: Gaussians,
+        *,
+        fold_height: float = 0.0,
+        sun: Sunlight = _OVERCAST,
+    ) -> None:
+        """`gaussians` are undeformed, in the body's frame. `sun` is in the solid's."""
+        load_kernels("cpu", skinning)
+        self._solid, self._solid_from_body, self._rest = solid, solid_from_body, gaussians
+        means = gaussians.means @ solid_from_body.T
+        riders = np.zeros(len(gaussians), skinning.Rider.numpy_dtype())
+        riders["mean"], riders["place"] = means, self._places(means)
+        riders["axes"] = (solid_from_body @ replace(gaussians, scales=gaussians.scales + _THINNEST).axes()).mT
+        patches = solid.patches
+        nearest = KDTree(solid.particles[patches.owners] + patches.offsets).query(means, k=3)[1]
+        normals = np.einsum("k,nki->ni", (1.2, 1.0, 0.7), patches.normals[nearest]) + 1e-6
+        riders["normal"] = normals = normals / np.linalg.norm(normals, axis=1, keepdims=True)
+        riders["fold"], slopes = _folds(means)
+        riders["fold_slope"] = slopes - normals * np.einsum("ij,ij->i", slopes, normals)[:, None]
+        self._riders = wp.array(riders, dtype=skinning.Rider, device="cpu")
 
-    def shape(self, displacements: Array) -> tuple[Array, Array, Array]:
-        """Means [N, 3], scales [N, 3] and rotations [N, 4] (w first, of either sign) as float32."""
-        axes = np.einsum("ijn,kjn->kin", self._riders.gradients(displacements), self._axes)
-        # Turning the rest axes among themselves leaves Σ as it was, and gives the next shape a head start.
-        _orthogonalise(axes, self._axes, sweeps=3)
-        scales = np.maximum(np.sqrt(np.einsum("kin,kin->kn", axes, axes)), 1e-12)
-        first = axes[0] / scales[0]
-        third = np.cross(first, axes[1], axis=0)
-        third /= np.sqrt(np.einsum("in,in->n", third, third))
-        turns = Rotation.from_matrix(np.stack([first, np.cross(third, first, axis=0), third]).T)
-        rotations = turns.as_quat(scalar_first=True).astype(np.float32)
-        return self._riders.positions(displacements), scales.T.astype(np.float32, order="C"), rotations
+        self._look = look = skinning.Look()
+        look.body_from_solid, look.spacing = wp.mat33(np.linalg.inv(solid_from_body)), wp.vec3(solid.spacing)
+        look.fold_height = fold_height
+        look.sun = wp.vec3(np.multiply(sun.direction, (1 - sun.shade) ** -GAMMA - 1))
+        directions = _spread_directions(3 * (gaussians.harmonics.shape[1] - 1) // 2)
+        from_samples = np.linalg.pinv(harmonic_basis(directions, gaussians.degree)[:, 1:])
+        look.directions = wp.array(directions, dtype=wp.vec3, device="cpu")
+        look.from_samples = wp.array(from_samples, dtype=float, device="cpu")
+
+    def gaussians(self, dents: Array) -> Gaussians:
+        """When the lattice's sites are moved by `dents` [X, Y, Z, 3]. Rotations may have either sign."""
+        rest, dents = self._rest, np.ascontiguousarray(dents, np.float32)
+        slopes = np.stack(np.gradient(dents, *self._solid.spacing.tolist(), axis=(0, 1, 2)), axis=-1)
+        columns = rest.means, rest.scales, rest.rotations, rest.harmonics
+        means, scales, rotations, harmonics = (np.array(column, np.float32, order="C") for column in columns)
+        arrays = [
+            wp.array(values, dtype=dtype, device="cpu", copy=False)
+            for values, dtype in (
+                (dents, wp.vec3),
+                (slopes, wp.mat33),
+                (np.ascontiguousarray(rest.harmonics, np.float32), wp.vec3),
+                (means, wp.vec3),
+                (scales, wp.vec3),
+                (rotations, wp.vec4),
+                (harmonics, wp.vec3),
+            )
+        ]
+        wp.launch(skinning.carry, len(rest), [self._look, self._riders, *arrays], device="cpu")
+        return replace(rest, means=means, scales=scales, rotations=rotations, harmonics=harmonics)
+
+    def points(self, points: Array, dents: Array) -> Array:
+        """Where other `points` [N, 3] of the body go."""
+        places = self._places(points @ self._solid_from_body.T).T
+        return points + np.linalg.solve(self._solid_from_body, sample_lattice(dents, places).T).T
+
+    def _places(self, points: Array) -> Array:
+        return (points - self._solid.box[0]) / self._solid.spacing - 0.5
 
 
-def _orthogonalise(columns: Array, companions: Array, sweeps: int) -> None:
-    """One-sided Jacobi, in place, on N matrices given as [column, row, N].
-
-    Pairs of columns are turned by the least angle that makes them perpendicular, and `companions` with them.
-    """
-    for _, (p, q) in itertools.product(range(sweeps), ((0, 1), (0, 2), (1, 2))):
-        pp, qq, pq = (np.einsum("in,in->n", columns[i], columns[j]) for i, j in ((p, p), (q, q), (p, q)))
-        # Rounding errors alone must not spin the axes of a round Gaussian.
-        pq[np.square(pq) < 1e-10 * pp * qq] = 0.0
-        if not pq.any():
-            continue
-        half = 0.5 * (qq - pp)
-        tangent = pq / (half + np.copysign(np.sqrt(half * half + pq * pq) + 1e-300, half))
-        cosine = 1 / np.sqrt(1 + tangent * tangent)
-        sine = cosine * tangent
-        for pair in (columns, companions):
-            pair[p], pair[q] = cosine * pair[p] - sine * pair[q], sine * pair[p] + cosine * pair[q]
+def sample_lattice(vectors: Array, places: Array) -> Array:
+    """[N, 3] from `vectors` [X, Y, Z, 3], at `places` [3, N]."""
+    return np.stack([map_coordinates(vectors[..., k], places, order=1, mode="nearest") for k in range(3)], 1)
 
 
-def _trilinear(places: Array, shape: tuple[int, ...]) -> csr_array:
-    """The matrix [N, X * Y * Z] that samples a lattice at `places` [N, 3], in units of its spacing."""
-    low = np.clip(np.floor(places), 0, np.array(shape) - 2).astype(int)
-    corners = np.indices((2, 2, 2)).reshape(3, -1).T
-    past = (places - low)[:, None]
-    weights = np.where(corners, past, 1 - past).prod(axis=-1)
-    nodes = np.ravel_multi_index(tuple((low[:, None] + corners).reshape(-1, 3).T), shape)
-    return csr_array((weights.ravel(), nodes, np.arange(len(places) + 1) * 8), (len(places), np.prod(shape)))
+def _spread_directions(count: int) -> Array:
+    """A Fibonacci spiral over the sphere."""
+    z, angles = (2 * np.arange(count) + 1) / max(count, 1) - 1, np.arange(count) * np.pi * (3 - 5**0.5)
+    return np.column_stack([np.sqrt(1 - z * z) * np.cos(angles), np.sqrt(1 - z * z) * np.sin(angles), z])
+
+
+def _folds(points: Array) -> tuple[Array, Array]:
+    """Heights [N] and their gradients [N, 3]: waves that cross, each with a crease at its crest."""
+    random = np.random.default_rng(0)
+    waves = _spread_directions(len(_FOLD_LENGTHS)) * (1.6, 1.0, 1.0)
+    waves *= (2 * np.pi / _FOLD_LENGTHS / np.linalg.norm(waves, axis=1))[:, None]
+    phases = (points @ waves.T + random.uniform(0, 2 * np.pi, len(waves))).astype(np.float32)
+    sines = 0.97 * np.sin(phases)
+    scale = 1.5 / len(waves)
+    return np.arcsin(sines).sum(axis=1) * scale, (0.97 * np.cos(phases) / np.sqrt(1 - sines**2)) @ waves * scale

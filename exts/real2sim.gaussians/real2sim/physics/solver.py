@@ -1,129 +1,168 @@
-"""Bodies stepped together through time, a fixed tick at a time."""
+"""Steps bodies over the ground and among obstacles, and does no more than the moment needs.
 
-import itertools
+Bodies that touch nothing go up to ten ticks in one launch. Those that touch have their patches searched.
+Only those that are hit hard enough to deform are stepped by MPM.
+"""
+
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-import warp as wp
 
-from real2sim.compute.threads import on_threads, thread_count
-from real2sim.physics import contact
-from real2sim.physics.body import SoftBody
-from real2sim.stage.walls import Wall
+from real2sim.physics.body import Body, Form, Launch
+from real2sim.physics.dynamics import contact, motion, outlook, search
+from real2sim.physics.dynamics.state import MOST_TICKS, RIGID_SUBSTEPS, TICK, TILE_WRAP
+from real2sim.physics.dynamics.store import Store
+from real2sim.physics.mpm.stepper import TunedStepper, WarpStepper
+from real2sim.physics.structure import Structure
+from real2sim.scene.ground import SPACING, TILE, Ground
+from real2sim.scene.model import Collider
 from real2sim.support.arrays import Array
 
-TICK = 0.005
-"""Seconds. Grids, the road and the list of nearby things are brought up to date this often."""
 COURANT = 0.5
-"""Cells that a wave may cross in one substep."""
+"""The share of a cell that a wave crosses in a substep."""
+
+_MOST_LOOKS = 40
 
 
-def substeps_per_tick(wave_speed: float, speed: float, cell: float) -> float:
-    """For waves of `wave_speed` in material that itself moves at `speed`, both in m/s. Not rounded."""
-    return TICK * (wave_speed + speed) / (COURANT * cell)
+def substeps_per_tick(speed: float, cell: float) -> int:
+    """For a body whose waves and particles together have that `speed`."""
+    return max(math.ceil(speed * TICK / (COURANT * cell)), RIGID_SUBSTEPS)
+
+
+@dataclass(frozen=True, eq=False)
+class Stride:
+    """What B bodies did in T ticks."""
+
+    poses: Array
+    """[B, T] rows of `Pose`, after each tick."""
+    forms: tuple[Form, ...]
+    core_velocities: dict[int, Array]
+    """Of those that were soft, which they are for one tick at a time."""
+    loads: Array
+    """[B] m/s² from contacts, without the wheels'."""
+    touches: dict[int, list[str]]
+    """The names of the bodies and obstacles that each touched."""
+
+    @property
+    def ticks(self) -> int:
+        return self.poses.shape[1]
 
 
 class Solver:
-    """On a CPU, each body is stepped by one thread, and the result is the same on any number of them."""
-
-    def __init__(self, gravity: float) -> None:
-        self.gravity = gravity
-        """m/s², along -z."""
-        self.bodies: list[SoftBody] = []
-        """More may be added between steps."""
-        self.substeps = 0
-        """How many it has taken."""
-        self._springs: dict[tuple[str, str], list[wp.array]] = {}
-
-    def step(self, walls: Sequence[Wall] = ()) -> set[tuple[str, str]]:
-        """Advance by `TICK`. Returns the name of each body that was touched, with what touched it."""
-        if not self.bodies:
-            return set()
-        count = math.ceil(
-            max(substeps_per_tick(b.wave_speed, b.state.top_speed, b.cell) for b in self.bodies)
+    def __init__(self, ground: Ground, *, gravity: float, cell: float, device: str) -> None:
+        self.bodies: list[Body] = []
+        self.gravity, self.cell = gravity, cell
+        self.substeps = self.particle_steps = 0
+        self.after_substep: Callable[[float], object] | None = None
+        """Called with its length, in ticks in which something touches."""
+        self.store = store = Store(
+            device, gravity=gravity, cell=cell, ground_spacing=SPACING, road_friction=ground.friction
         )
-        dt = TICK / count
-        # A struck body can leave at twice the striker's speed, and a free surface at twice that.
-        travel = TICK * (4 * max(body.state.top_speed for body in self.bodies) + 1 + self.gravity * TICK)
-        for body in self.bodies:
-            body.fit_grid(travel)
-        near = [pair for pair in itertools.permutations(self.bodies, 2) if _are_near(*pair, travel)]
-        previous, self._springs = self._springs, {}
-        between = [self._body_contact(body, other, dt, previous) for body, other in near]
-        own = []
-        for body in self.bodies:
-            sorting = body.sort_launches() if any(body is other for _, other in near) else []
-            _launch([body.carry_launch(0.0), *sorting])
-            reached = [wall for wall in walls if _is_near_wall(body, wall, travel)]
-            against_walls = [self._wall_contact(body, wall, dt, previous) for wall in reached]
-            own.append([*against_walls, *body.substep_launches(dt, self.gravity), *sorting])
-
-        threads = min(thread_count(), len(own)) if self.bodies[0].device == "cpu" else 1
-        shares = [list(itertools.chain(*own[worker::threads])) for worker in range(threads)]
-        rounds, substeps_each = (count, 1) if between else (1, count)
-        for _ in range(rounds):
-            _launch(between)
-            on_threads(lambda worker: _launch(shares[worker] * substeps_each), threads)
-        self.substeps += count
-        for body in self.bodies:
-            body.state = body.measure()
-        touches = {pair for pair, springs in self._springs.items() if springs[-1].numpy()[0]}
-        names = {body.name for body in self.bodies}
-        return touches | {(other, name) for name, other in touches if other in names}
-
-    def _keep_springs(
-        self, body: SoftBody, other: str, previous: dict[tuple[str, str], list[wp.array]], *dtypes: type
-    ) -> list[wp.array]:
-        """Arrays for each patch, which last while the two stay near, then a flag for this tick's touch."""
-        kept = previous.get((body.name, other))
-        springs = kept[:-1] if kept else [body.zeros(body.patch_count, dtype) for dtype in dtypes]
-        self._springs[body.name, other] = [*springs, body.zeros(1, wp.int32)]
-        return self._springs[body.name, other]
-
-    def _body_contact(
-        self, body: SoftBody, other: SoftBody, dt: float, previous: dict[tuple[str, str], list[wp.array]]
-    ) -> wp.Launch:
-        return body.record(
-            contact.touch_body,
-            body.patch_count,
-            *(body.particles, body.surface, other.particles, other.surface, other.grid),
-            wp.vec3(*(body.origin - other.origin)),
-            math.sqrt(body.material.friction * other.material.friction),
-            dt,
-            *self._keep_springs(body, other.name, previous, wp.float32),
+        self._stepper = (TunedStepper if device == "cpu" else WarpStepper)(
+            store.state, store.matter, store.drives, cell
         )
+        self._ground = ground
+        self._tile_rows: dict[tuple[int, int], int] = {}
+        self._covered = np.zeros((0, 4))
+        self._obstacles: Sequence[Collider] = ()
 
-    def _wall_contact(
-        self, body: SoftBody, wall: Wall, dt: float, previous: dict[tuple[str, str], list[wp.array]]
-    ) -> wp.Launch:
-        box = contact.Box()
-        box.centre = wp.vec3(*(wall.world_from_wall[:3, 3] - body.origin))
-        box.axes = wp.mat33(*wall.world_from_wall[:3, :3].T.ravel())
-        box.half_size = wp.vec3(*wall.half_extents)
-        box.friction = math.sqrt(body.material.friction * wall.friction)
-        springs = self._keep_springs(body, wall.path, previous, wp.float32, wp.vec3)
-        arguments = (body.particles, body.surface, box, body.cell, dt, *springs)
-        return body.record(contact.touch_wall, body.patch_count, *arguments)
+    def add(self, name: str, structure: Structure, launch: Launch) -> Body:
+        self.bodies.append(Body(name, structure, launch, self.store, self.cell))
+        self._covered = np.vstack([self._covered, np.full(4, np.nan)])
+        return self.bodies[-1]
+
+    def set_obstacles(self, obstacles: Sequence[Collider]) -> None:
+        self._obstacles = [obstacle for obstacle in obstacles if len(obstacle.mesh.triangles)]
+        self.store.set_obstacles(self._obstacles)
+
+    def reaches(self) -> Array:
+        """[B, 2, 3] world-aligned boxes that the bodies cannot leave within the longest stride."""
+        rows = self.store.bodies.read()
+        speed = _lengths(rows["pose"]["velocity"]) + rows["unrest"]
+        reach = _lengths(np.abs(rows["middle"]) + rows["half_size"]) + 1.5 * MOST_TICKS * TICK * speed + 0.7
+        return rows["pose"]["position"][:, None] + np.array([[-1], [1]]) * reach[:, None, None]
+
+    def step(self, most: int = 1) -> Stride:
+        """Advance by at least one tick, and at `most` by that many or `MOST_TICKS`."""
+        store, touches, cores = self.store, {}, {}
+        self._cover_ground()
+        store.launch(outlook.look_ahead)
+        outlooks = store.outlooks.read()
+        clear = np.where(store.bodies.read()["soft"], 0.0, outlooks["clear_time"])
+        if ticks := min(most, MOST_TICKS, int(clear.min(initial=1.0) / TICK)):
+            store.set_clock(ticks=ticks)
+            store.launch(motion.cruise)
+            self.substeps += ticks * RIGID_SUBSTEPS
+            poses, loads = store.history.read()[:, :ticks].copy(), np.zeros(len(self.bodies))
+        else:
+            close = [self.bodies[index] for index in np.flatnonzero(clear < TICK)]
+            self._collide(close, float(outlooks["closing"].max()))
+            loads = store.blows.read()[:, 1] / (store.bodies.read()["mass"] * TICK)
+            for body in close:
+                if culprits := [self._name_of(c) for c in store.touches.read()[body.index].tolist() if c]:
+                    touches[body.index] = culprits
+                if body.soft:
+                    cores[body.index] = body.core_velocity()
+                    body.measure(loads[body.index])
+                elif loads[body.index] > body.bearable:
+                    body.soften()
+            poses = store.bodies.read()["pose"][:, None].copy()
+        return Stride(poses, tuple(body.form for body in self.bodies), cores, loads, touches)
+
+    def _collide(self, close: list[Body], closing: float) -> None:
+        store = self.store
+        with store.close.edited() as numbers:
+            numbers[: len(close)] = [body.index for body in close]
+        looks = min(max(math.ceil(closing * TICK / search.MOST_TRAVEL), 1), _MOST_LOOKS)
+        origin = store.bodies.read()["pose"]["position"][close[0].index]
+        store.set_clock(close=len(close), lookahead=TICK / looks, origin=origin)
+        soft: list[Body] | None = None
+        for _ in range(looks):
+            store.launch(search.clear, search.place, search.find)
+            blows = store.blows.read()[:, 0]
+            for body in close:
+                if not body.soft and blows[body.index] > body.tolerance:
+                    body.soften()
+            if soft != (soft := [body for body in close if body.soft]):
+                unrest = store.bodies.read()["unrest"]
+                speed = max((body.wave_speed + unrest[body.index] for body in soft), default=0.0)
+                count = math.ceil(substeps_per_tick(speed, self.cell) / looks)
+                store.set_clock(dt=(dt := TICK / (looks * count)))
+                if soft:
+                    self._stepper.prepare([body.domain() for body in soft], dt)
+            for _ in range(count):
+                store.launch(contact.feel, contact.press, motion.advance)
+                if soft:
+                    self._stepper.substep()
+                if self.after_substep:
+                    self.after_substep(dt)
+            self.substeps += count
+            self.particle_steps += count * sum(len(body.form.displacements) for body in soft)
+
+    def _name_of(self, culprit: int) -> str:
+        return self.bodies[culprit - 1].name if culprit > 0 else self._obstacles[-1 - culprit].path
+
+    def _cover_ground(self) -> None:
+        """Give each body the tiles that it may reach."""
+        wanted = np.floor(self.reaches()[..., :2] / TILE).reshape(-1, 4)
+        for index in np.flatnonzero((wanted != self._covered).any(axis=1)):
+            low_i, low_j, high_i, high_j = wanted[index].astype(int).tolist()
+            with self.store.tiles_around.edited(slice(index, index + 1)) as around:
+                for i in range(low_i, min(high_i + 1, low_i + TILE_WRAP)):
+                    for j in range(low_j, min(high_j + 1, low_j + TILE_WRAP)):
+                        around[0, i % TILE_WRAP, j % TILE_WRAP] = self._tile_row(i, j)
+        self._covered = wanted
+
+    def _tile_row(self, i: int, j: int) -> int:
+        if (i, j) not in self._tile_rows:
+            before = self.store.tiles.array
+            self._tile_rows[i, j] = self.store.tiles.append(self._ground.tile(i, j)[None]).start
+            if self.store.tiles.array is not before:
+                self.store.renew()
+        return self._tile_rows[i, j]
 
 
-def _launch(launches: Sequence[wp.Launch]) -> None:
-    for launch in launches:
-        launch.launch()
-
-
-def _reach(body: SoftBody, travel: float) -> Array:
-    """[2, 3] corners of a box that its surface stays within."""
-    return body.state.bounds + np.array([[-1.0], [1.0]]) * (0.5 * body.cell + travel)
-
-
-def _are_near(body: SoftBody, other: SoftBody, travel: float) -> bool:
-    mine, theirs = _reach(body, travel), _reach(other, 0.0)
-    return bool((mine[0] < theirs[1]).all() and (theirs[0] < mine[1]).all())
-
-
-def _is_near_wall(body: SoftBody, wall: Wall, travel: float) -> bool:
-    low, high = _reach(body, travel)
-    axes = wall.world_from_wall[:3, :3]
-    centre = ((low + high) / 2 - wall.world_from_wall[:3, 3]) @ axes
-    return bool((np.abs(centre) < wall.half_extents + (high - low) / 2 @ np.abs(axes)).all())
+def _lengths(vectors: Array) -> Array:
+    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))

@@ -1,15 +1,16 @@
 """The actors that still follow their recorded paths, and which of them are about to be hit."""
 
-import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from real2sim.scene.model import BOX_CORNERS
-from real2sim.scene.vehicles.bodywork import styles_of
+from real2sim.scene.model import BOX_CORNERS, Collider
+from real2sim.scene.vehicles.bodywork import is_vehicle
 from real2sim.stage.actors import StageActor
-from real2sim.stage.walls import Wall
+from real2sim.stage.motion import has_another_path, was_moved
+from real2sim.stage.read import SceneStage
+from real2sim.stage.space import world_from_prim
 from real2sim.support.arrays import Array
 
 GLANCE = 0.05
@@ -21,6 +22,12 @@ _FORESIGHT = 20
 """Glances ahead within which two paths must overlap by more than that to count as a collision."""
 _NEARLY = 0.1
 """Metres. A body may overhang its box by about this."""
+_TOUCHING = 0.06
+"""Metres between a body and a replayed actor at which that actor is taken over too."""
+_EGO_SIZE = 1.0
+"""Metres around a camera that its own vehicle fills."""
+_NOWHERE = np.zeros(3)
+_SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +49,15 @@ class OrientedBox:
     def radius(self) -> float:
         return float(np.linalg.norm(self.half_edges))
 
-    def overlap(self, other: "OrientedBox") -> float:
-        """Metres that would part the two along the normal of a face. It is negative if they are apart."""
+    def overlap(self, other: "OrientedBox", travel: Array = _NOWHERE) -> float:
+        """Metres that would part the two along the normal of a face. It is negative if they are apart.
+
+        This one counts as everywhere on its way, as it moves by `travel` [3].
+        """
         edges = np.hstack([self.half_edges, other.half_edges])
         normals = (edges / np.maximum(np.linalg.norm(edges, axis=0), 1e-12)).T
-        return float(
-            (np.abs(normals @ edges).sum(axis=1) - np.abs(normals @ (self.centre - other.centre))).min()
-        )
+        reaches = np.abs(normals @ edges).sum(axis=1) + np.abs(normals @ travel) / 2
+        return float((reaches - np.abs(normals @ (self.centre + travel / 2 - other.centre))).min())
 
     def holds_any(self, points: Array, margin: float) -> bool:
         """Whether any of `points` [N, 3] is inside, or within `margin` metres."""
@@ -58,14 +67,24 @@ class OrientedBox:
         )
 
 
-def is_vehicle(label: str) -> bool:
-    """Whether a class, such as `van` or `box_truck`, has four wheels or more."""
-    return bool(styles_of(label)) or "trailer" in label
-
-
 def label_box(actor: StageActor) -> Array:
     """[2, 3] the lowest and highest corner of its labelled box, in its own frame."""
     return BOX_CORNERS[[0, -1]] * actor.size
+
+
+def driven_footprints(scene: SceneStage) -> Array:
+    """[K, 4, 2] the corners of places where an actor, or the rig, was recorded."""
+    times, footprints = scene.frame_times[:: 1 + len(scene.frame_times) // 1000], [np.zeros((0, 4, 2))]
+    for actor in scene.actors:
+        if not (was_moved(actor) or has_another_path(actor)):
+            keyed = actor.motion_times()
+            poses = np.array([actor.world_from_body(time_s) for time_s in (keyed[::2] if len(keyed) else [0.0])])
+            corners = _SQUARE * (np.array(actor.size[:2]) / 2 + 2 * _NEARLY)
+            footprints.append(corners @ poses[:, :2, :2].mT + poses[:, None, :2, 3])
+    for camera in scene.camera_names[:1] if len(scene.frame_numbers) > 1 else ():
+        places = np.array([world_from_prim(scene.camera_prim(camera), time_s)[:2, 3] for time_s in times])
+        footprints.append(places[:, None] + _EGO_SIZE * _SQUARE)
+    return np.concatenate(footprints)
 
 
 class Traffic:
@@ -75,6 +94,8 @@ class Traffic:
         self.actors = {actor.name: actor for actor in actors}
         """Remove one from here when physics takes it over."""
         self._start = start
+        self._edited = {name for name, actor in self.actors.items() if was_moved(actor) or has_another_path(actor)}
+        self._collider_boxes: dict[Collider, OrientedBox] = {}
         self._boxes: dict[int, dict[str, OrientedBox | None]] = {}
         self._overlapped_at_first: dict[tuple[str, str], bool] = {}
 
@@ -87,23 +108,39 @@ class Traffic:
             boxes[name] = box if np.linalg.det(box.half_edges) and actor.visible(time_s) else None
         return boxes[name]
 
-    def near(self, bounds: Array, glance: int) -> list[StageActor]:
-        """Those that may come within a world-aligned box, `bounds` [2, 3], before the next glance."""
-        return [
-            self.actors[name]
-            for name, centre, reach in zip(*self._spheres(glance), strict=True)
-            if (np.abs(centre - np.clip(centre, *bounds)) < reach).all()
-        ]
+    def near(self, bounds: Array, glance: int) -> list[tuple[int, StageActor]]:
+        """Those that may come within each world-aligned box of `bounds` [B, 2, 3] before the next glance."""
+        names, centres, reaches = self._spheres(glance)
+        gaps = np.abs(centres - np.clip(centres, bounds[:, :1], bounds[:, 1:])).max(axis=2, initial=0.0)
+        return [(index, self.actors[names[row]]) for index, row in np.argwhere(gaps < reaches).tolist()]
 
-    def about_to_collide(self, walls: Sequence[Wall], glance: int) -> list[StageActor]:
-        """Those whose paths lead into a wall or into each other within two glances."""
+    def is_in_the_way(self, actor: StageActor, box: OrientedBox, velocity: Array, whirl: float, now: float) -> bool:
+        """Whether a `box` will reach it soon after the glance `now`. Its corners also move at `whirl` m/s."""
+        if actor.name not in self.actors or not (here := self.box(actor.name, int(now))):
+            return False
+        step = (self.box(actor.name, int(now) + 1) or here).centre - here.centre
+        here, glances = OrientedBox(here.centre + step * (now % 1), here.half_edges), 1.2 - now % 1
+        return box.overlap(here, (velocity * GLANCE - step) * glances) > -_TOUCHING - whirl * GLANCE * glances
+
+    def about_to_collide(
+        self, colliders: Sequence[Collider], scenery: Callable[[Array], Array], glance: int
+    ) -> list[StageActor]:
+        """Those whose paths lead into a collider or into each other within two glances.
+
+        So do edited paths that lead into the `scenery`, which gives its points in a world-aligned box.
+        """
         self._boxes.pop(glance - 2, None)
         names, centres, reaches = self._spheres(glance)
+        self._collider_boxes = {c: self._collider_boxes.get(c) or _box_around(c) for c in colliders if len(c.mesh.triangles)}
         doomed = set()
-        for wall, name in itertools.product(walls, names):
-            solid = OrientedBox.placed(wall.world_from_wall, np.outer((-1, 1), wall.half_extents))
-            if any(box.overlap(solid) > 0 for box in self._coming(name, glance)):
-                doomed.add(name)
+        for name, centre, reach in zip(names, centres, reaches, strict=True):
+            coming = self._coming(name, glance)
+            for solid in self._collider_boxes.values():
+                if np.linalg.norm(solid.centre - centre) < solid.radius + reach:
+                    doomed |= {name for box in coming if box.overlap(solid) > 1e-3}
+            if name in self._edited and not np.allclose(coming[0].centre, coming[-1].centre, atol=0.01):
+                points = scenery(centre + np.outer((-1, 1), (reach,) * 3))
+                doomed |= {name for box in coming if box.holds_any(points, 0.0)}
         close = np.linalg.norm(centres[:, None] - centres, axis=-1) < reaches[:, None] + reaches
         for first, second in np.argwhere(np.triu(close, 1)):
             if self._will_collide(names[first], names[second], glance):
@@ -139,3 +176,13 @@ class Traffic:
             return False
         soon = max(overlap(1), overlap(2)) > -_NEARLY
         return soon and any(overlap(ahead) > _LABEL_NOISE for ahead in range(_FORESIGHT))
+
+
+def _box_around(collider: Collider) -> OrientedBox:
+    """Along the axes of its first triangle, which for a cube are its own."""
+    a, b, c = collider.mesh.vertices[collider.mesh.triangles[0]]
+    shortest = min(b - a, c - b, a - c, key=lambda edge: float(edge @ edge))
+    axes = np.linalg.qr(np.column_stack([shortest, np.cross(b - a, c - a), b - a]))[0]
+    along = collider.mesh.vertices @ axes
+    low, high = along.min(axis=0), along.max(axis=0)
+    return OrientedBox(axes @ (low + high) / 2, axes * np.maximum(high - low, 1e-6) / 2)

@@ -1,57 +1,39 @@
-"""A scene under physics, a tick at a time. Actors follow their paths until physics takes them over."""
+"""A scene under physics. Actors follow their paths until physics takes them over."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from real2sim.compute.devices import Device, warp_device
-from real2sim.physics.body import Footing, SoftBody
-from real2sim.physics.ground import Ground
-from real2sim.physics.handover import REACTION_TIME, Handover, actor_solid, hand_over, is_aloft, split_pose
-from real2sim.physics.solver import TICK, Solver
-from real2sim.physics.traffic import GLANCE, OrientedBox, Traffic
+from real2sim.physics.body import Body
+from real2sim.physics.driver import Driver
+from real2sim.physics.dynamics.state import TICK
+from real2sim.physics.handover import Handover, hand_over, is_aloft
+from real2sim.physics.scenery import Scenery
+from real2sim.physics.solver import Solver, Stride
+from real2sim.physics.traffic import GLANCE, OrientedBox, Traffic, driven_footprints
 from real2sim.scene.materials import MaterialType
-from real2sim.scene.road import GroundPlane
+from real2sim.scene.model import Collider
 from real2sim.stage.actors import StageActor
 from real2sim.stage.bake import check_bakeable, read_bake_notes
+from real2sim.stage.motion import read_path
 from real2sim.stage.read import SceneStage
-from real2sim.support.arrays import Array
-
-TYRE_FRICTION = 0.65
-ROLLING_FRICTION = 0.01
 
 _TICKS_PER_GLANCE = round(GLANCE / TICK)
-_TOUCHING = 0.03
-"""Metres between a body and a replayed actor at which that actor is taken over too."""
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Participant:
     """An actor that physics has taken over."""
 
     actor: StageActor
     handover: Handover
-    body: SoftBody
-    start: float
-    """Seconds: when it was taken over."""
-    brake_time: float
-    """Seconds: when it stops rolling freely."""
-    road: GroundPlane
-    """The plane under it now, before its ride height is added."""
-    touching: list[str] = field(default_factory=list)
-    """The actors and walls that touched it in the last tick."""
-
-    def world_from_body(self) -> Array:
-        """[4, 4] the actor's pose now, with the scale that it had."""
-        pose = self.body.state.world_from_solid.copy()
-        pose[:3, :3] = pose[:3, :3] @ self.handover.solid_from_body
-        return pose
-
-    def clearance(self) -> float:
-        """Metres from the road up to its lowest point."""
-        points = self.body.surface_points()
-        return float((points[:, 2] - self.road.height(points[:, :2])).min() - self.handover.ride_height)
+    body: Body
+    driver: Driver
+    first_tick: int
 
 
 class World:
@@ -69,73 +51,75 @@ class World:
     ) -> None:
         """`actors` are taken over at once, along with those that were set up to be."""
         self.participants: list[Participant] = []
-        self._scene, self._start, self._cell = scene, start, cell
+        self.scene, self.start, self.ticks = scene, start, 0
+        self.ground = scene.ground()
+        self.solver = Solver(self.ground, gravity=gravity, cell=cell, device=warp_device(device))
         self._chosen = {scene.actor(name).name for name in actors}
-        self._device = warp_device(device)
-        self._solver = Solver(gravity)
-        self._ground = Ground(scene, start)
         self._traffic = Traffic(scene.actors, start)
         self._notes = read_bake_notes(scene)
         self._unseen = list(scene.actors)
-        self._bounds: dict[str, Array] = {}
-        self._walls = scene.walls(start)
-        self._nearby: dict[str, list[StageActor]] = {}
-        self._ticks = 0
-        self._take_over_due()
+        self._colliders, self._colliders_move = scene.colliders(start), scene.has_moving_colliders()
+        self._obstacles: list[Collider] = []
+        self._glance()
 
     @property
     def time(self) -> float:
         """Seconds on the scene's clock."""
-        return self._start + self._ticks * TICK
+        return self.start + self.ticks * TICK
 
-    @property
-    def substeps(self) -> int:
-        return self._solver.substeps
+    def step(self) -> Stride:
+        """Advance by some ticks. Actors that are about to be hit join `participants` at the end."""
+        stride = self.solver.step(_TICKS_PER_GLANCE - self.ticks % _TICKS_PER_GLANCE)
+        self.ticks += stride.ticks
+        for index in stride.touches:
+            driver = self.participants[index].driver
+            driver.hit_time = min(driver.hit_time, self.time)
+        if self.ticks % _TICKS_PER_GLANCE == 0:
+            self._glance()
+        elif stride.touches and self._take_over_struck():
+            self._prepare()
+        return stride
 
-    def step(self) -> None:
-        """Advance by `TICK`. Actors that are about to be hit join `participants` at its end."""
-        for participant in self.participants:
-            participant.body.footing = self._footing(participant)
-        touches = sorted(self._solver.step(self._walls))
-        self._ticks += 1
-        for participant in self.participants:
-            participant.touching = [other for name, other in touches if name == participant.actor.name]
-            if participant.touching:
-                participant.brake_time = min(participant.brake_time, self.time + REACTION_TIME)
-        self._take_over_due()
+    @cached_property
+    def _scenery(self) -> Scenery:
+        return Scenery(self.scene.background(self.start), self.ground, driven_footprints(self.scene))
 
-    def _footing(self, participant: Participant) -> Footing:
-        body = participant.body
-        road = participant.road = (
-            self._ground.plane_at(body.state.world_from_solid[:3, 3]) or participant.road
-        )
-        plane = GroundPlane(road.point + np.array([0, 0, participant.handover.ride_height]), road.slope)
-        if not self._solver.gravity:
-            return Footing(plane, friction=0.0)
-        if body.material.kind is MaterialType.SAND:
-            return Footing(plane, body.material.friction)
-        return Footing(plane, TYRE_FRICTION, ROLLING_FRICTION if self.time < participant.brake_time else None)
+    def _glance(self) -> None:
+        glance = self.ticks // _TICKS_PER_GLANCE
+        if self._colliders_move:
+            self._colliders = self.scene.colliders(self.time)
+        self._take_over_newcomers(glance)
+        for actor in self._traffic.about_to_collide(self._colliders, lambda box: self._scenery.points(box), glance):
+            self._take_over(actor)
+        self._take_over_struck()
+        self._prepare()
 
-    def _take_over_due(self) -> None:
-        glance, ticks_since = divmod(self._ticks, _TICKS_PER_GLANCE)
-        if not ticks_since:
-            self._walls = self._scene.walls(self.time)
-            self._take_over_newcomers(glance)
-            for actor in self._traffic.about_to_collide(self._walls, glance):
-                self._take_over(actor)
-            self._nearby.clear()
-        # The list grows as the loop runs, so a knock passes down a row of cars within one tick.
-        for participant in self.participants:
-            body = participant.body
-            if body.name not in self._nearby:
-                fastest = max(other.body.state.top_speed for other in self.participants)
-                reach = body.cell + 2 * GLANCE * (fastest + self._solver.gravity * GLANCE)
-                self._nearby[body.name] = self._traffic.near(
-                    body.state.bounds + np.outer((-1, 1), reach), glance
-                )
-            for actor in self._nearby[body.name]:
-                if actor.name in self._traffic.actors and self._is_about_to_hit(body, actor):
+    def _prepare(self) -> None:
+        """Set the controls, and bring in the obstacles that may be met before the next glance."""
+        if not self.participants:
+            return
+        with self.solver.store.bodies.edited() as rows:
+            for participant in self.participants:
+                participant.driver.drive(self.time, rows[participant.body.index], self.solver.gravity)
+        obstacles = [*self._colliders, *self._scenery.obstacles(self.solver.reaches())]
+        if obstacles != self._obstacles:
+            self.solver.set_obstacles(obstacles)
+            self._obstacles = obstacles
+
+    def _take_over_struck(self) -> bool:
+        """The replayed actors that a body may reach by the next glance, and any that they may reach."""
+        glance, since = divmod(self.ticks, _TICKS_PER_GLANCE)
+        count, checked = len(self.participants), 0
+        while checked < len(self.participants) and self._traffic.actors:
+            reaches, rows = self.solver.reaches()[checked:], self.solver.store.bodies.read()[checked:].copy()
+            checked = len(self.participants)
+            for index, actor in self._traffic.near(reaches, glance):
+                pose, turn = rows[index]["pose"], Rotation.from_quat(rows[index]["pose"]["turn"]).as_matrix()
+                box = OrientedBox(pose["position"] + turn @ rows[index]["middle"], turn * rows[index]["half_size"])
+                whirl = np.linalg.norm(pose["spin"]) * box.radius
+                if self._traffic.is_in_the_way(actor, box, pose["velocity"], whirl, glance + since / _TICKS_PER_GLANCE):
                     self._take_over(actor)
+        return len(self.participants) > count
 
     def _take_over_newcomers(self, glance: int) -> None:
         """Look at each actor once, when it first exists. One that was baked before waits for its turn."""
@@ -152,39 +136,18 @@ class World:
     def _is_set_up(self, actor: StageActor) -> bool:
         if actor.name in self._chosen or actor.authored_velocity(self.time) is not None:
             return True
-        return self._solver.gravity > 0 and (
-            actor.material().kind is MaterialType.SAND or is_aloft(actor, self.time, self._ground)
-        )
-
-    def _is_about_to_hit(self, body: SoftBody, actor: StageActor) -> bool:
-        """Whether `body` will reach the solid of a replayed `actor` within two ticks."""
-        ahead = actor.world_from_body(self.time + 2 * TICK)
-        if not (actor.visible(self.time) and np.linalg.det(ahead)):
-            return False
-        if actor.name not in self._bounds:
-            self._bounds[actor.name] = actor_solid(actor, self.time, self._cell).box
-        box = OrientedBox.placed(split_pose(ahead)[0], self._bounds[actor.name])
-        return box.holds_any(body.surface_points() + body.state.velocity * (2 * TICK), _TOUCHING)
+        loose = actor.material().name == MaterialType.SAND
+        return self.solver.gravity > 0 and (loose or is_aloft(actor, self.time, self.ground))
 
     def _take_over(self, actor: StageActor) -> None:
-        if not actor.visible(self.time):
+        if actor.name not in self._traffic.actors or not actor.visible(self.time):
             return
         check_bakeable(actor, self.time)
         note = self._notes.get(actor.path)
         note = note if note and note.start < self.time - TICK / 2 else None
-        handover = hand_over(actor, self.time, self._cell, self._ground, note)
-        body = SoftBody(
-            actor.name,
-            handover.solid,
-            actor.material(),
-            handover.world_from_solid,
-            handover.velocity,
-            handover.spin,
-            cell=self._cell,
-            device=self._device,
-        )
-        self.participants.append(
-            Participant(actor, handover, body, self.time, handover.brake_time, handover.road)
-        )
-        self._solver.bodies.append(body)
+        handover = hand_over(actor, self.time, self.solver.cell, self.ground, note)
+        body = self.solver.add(actor.name, handover.structure, handover.launch)
+        path = read_path(actor) if handover.follows_path and actor.path not in self._notes else None
+        driver = Driver(body, path, handover.solid_from_body, self.time, handover.hit_time)
+        self.participants.append(Participant(actor, handover, body, driver, self.ticks))
         del self._traffic.actors[actor.name]

@@ -49,4 +49,4 @@ def prepare(
         raise InputError(f"{recording.log.path}: the selected images show only sky, and no LiDAR return")
     progress(PHASE, 0.9)
     sky = paint_sky(recording, evidence, motion)
-    return begin(seeds, rules_of(recording, motion, degree), sky, motion, road.mesh(), budget, device)
+    return begin(seeds, rules_of(recording, motion, degree), sky, motion, road.mesh(points), budget, device)

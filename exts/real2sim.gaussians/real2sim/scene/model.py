@@ -27,6 +27,18 @@ class Mesh:
 
 
 @dataclass(frozen=True, eq=False)
+class Collider:
+    """Something fixed that stops bodies."""
+
+    path: str
+    mesh: Mesh
+    """In the world."""
+    friction: float
+    closed: bool
+    """Whether it has an inside, from which bodies are pushed out."""
+
+
+@dataclass(frozen=True, eq=False)
 class Vehicle:
     """What an actor has beside its Gaussians, if it was fitted with a bodywork."""
 

@@ -61,3 +61,13 @@ class Trajectory:
         positions = self.world_from_body[:, :3, 3]
         position = (1 - share) * positions[before] + share * positions[after]
         return rigid(start * turn, position).reshape(*shape, 4, 4)
+
+
+def split_pose(world_from_body: Array) -> tuple[Array, Array]:
+    """A rigid `world_from_solid` [4, 4] with the body's heading, and the `solid_from_body` [3, 3] left."""
+    forward, _, up = world_from_body[:3, :3].T
+    left = np.cross(up, forward)
+    axes = np.column_stack([forward, left, np.cross(forward, left)])
+    world_from_solid = world_from_body.copy()
+    world_from_solid[:3, :3] = axes / np.linalg.norm(axes, axis=0)
+    return world_from_solid, world_from_solid[:3, :3].T @ world_from_body[:3, :3]

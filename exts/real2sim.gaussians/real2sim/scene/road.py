@@ -2,14 +2,17 @@
 
 import logging
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.ndimage import map_coordinates
 from scipy.spatial import KDTree
 
 from real2sim.scene.model import Mesh
+from real2sim.scene.relief import MARGIN, SPACING, relief
 from real2sim.support.arrays import Array
 
 MAX_SLOPE = 0.35
@@ -33,6 +36,19 @@ _BLENDED = 6
 _MESH_REACH = 32.0
 _MESH_TILE = 8.0
 _QUADS_PER_TILE = 4
+_FINE, _BLOCK = 8, 128
+"""Steps of the relief's lattice along a quad, and along a block that is worked out at once."""
+_UNEVEN = 0.025
+"""Metres of relief that a quad may leave out."""
+_CORNERS = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
+
+
+def _square(side: int) -> Array:
+    """[side², 2] the nodes of a lattice."""
+    return np.indices((side, side)).reshape(2, -1).T
+
+
+_BILINEAR = np.abs(1 - _CORNERS[:, None] - _square(_FINE + 1) / _FINE).prod(axis=2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,23 +120,61 @@ class RoadSurface:
         rises = [self.height(places + half) - self.height(places - half) for half in 0.5 * np.eye(2)]
         return _normals(np.stack(rises, axis=-1))
 
-    def mesh(self) -> Mesh:
-        """Triangles on a 2 m lattice, to about 30 m beyond the ground that was seen."""
+    def mesh(self, points: Array | None = None) -> Mesh:
+        """Triangles on a 2 m lattice, to about 30 m beyond the ground that was seen.
+
+        They are finer where the LiDAR's `points` [N, 3] show a kerb or a hump.
+        """
         tiles = _cells_around(self.centres[:, :2], _MESH_TILE, _MESH_REACH)
-        inside = np.indices((_QUADS_PER_TILE, _QUADS_PER_TILE)).reshape(2, -1).T
-        quads = (tiles[:, None] * _QUADS_PER_TILE + inside).reshape(-1, 1, 2)
-        corners = (quads + np.array([(0, 0), (1, 0), (1, 1), (0, 1)])).reshape(-1, 2)
+        quads = (tiles[:, None] * _QUADS_PER_TILE + _square(_QUADS_PER_TILE)).reshape(-1, 2)
+        coarse = (quads[:, None] + _CORNERS) * _FINE
+        relief_of = self._relief(np.zeros((0, 3)) if points is None else points)
+        uneven = np.zeros(len(quads), bool)
+        for rows in np.array_split(np.arange(len(quads)), 1 + len(quads) // 2000):
+            rises = relief_of(quads[rows, None] * _FINE + _square(_FINE + 1))
+            uneven[rows] = np.abs(rises - relief_of(coarse[rows]) @ _BILINEAR).max(axis=1) > _UNEVEN
+        fine = (quads[uneven, None] * _FINE + _square(_FINE)).reshape(-1, 1, 2) + _CORNERS
+        corners = np.concatenate([coarse[~uneven], fine]).reshape(-1, 2)
         _, first, numbers = np.unique(_keys(corners), return_index=True, return_inverse=True)
-        xy = corners[first] * (_MESH_TILE / _QUADS_PER_TILE)
+        xy = corners[first] * SPACING
+        vertices = np.column_stack([xy, self.height(xy) + relief_of(corners[first])])
         triangles = numbers.reshape(-1, 4)[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
-        return Mesh(np.column_stack([xy, self.height(xy)]).astype(np.float32), triangles.astype(np.int32))
+        return Mesh(vertices.astype(np.float32), triangles.astype(np.int32))
+
+    def _relief(self, points: Array) -> Callable[[Array], Array]:
+        """Its metres [...] at nodes [..., 2] of the fine lattice."""
+        points = points[np.isfinite(points).all(axis=1)]
+        points = points[self._tree.query(points[:, :2], distance_upper_bound=2 * _PATCH_SPACING)[0] < np.inf]
+        blocks = np.floor(points[:, :2] / (SPACING * _BLOCK)).astype(np.int64)
+        tree, side = KDTree(points[:, :2], leafsize=512, balanced_tree=False), _BLOCK + 2 * MARGIN
+        keys, rasters = [], [np.zeros((_BLOCK, _BLOCK))]
+        for key, row in zip(*np.unique(_keys(blocks), return_index=True), strict=True):
+            first = blocks[row] * _BLOCK - MARGIN
+            near = points[tree.query_ball_point((first + side / 2) * SPACING, side / 2 * SPACING, p=np.inf)]
+            places = near[:, :2] / SPACING - first
+            smooth = self.height((first + 2 * _square(side // 2 + 1)) * SPACING).reshape(side // 2 + 1, -1)
+            rises = near[:, 2] - map_coordinates(smooth, places.T / 2, order=1, mode="nearest")
+            keys.append(key)
+            rasters.append(relief(places, rises, (side, side))[MARGIN:-MARGIN, MARGIN:-MARGIN])
+        stack, known = np.array([*rasters[1:], rasters[0]]), np.array([*keys, np.iinfo(np.int64).max])
+
+        def at(nodes: Array) -> Array:
+            wanted = _keys(nodes.reshape(-1, 2) // _BLOCK)
+            rows = np.searchsorted(known, wanted)
+            within = nodes.reshape(-1, 2) % _BLOCK
+            return stack[np.where(known[rows] == wanted, rows, -1), *within.T].reshape(nodes.shape[:-1])
+
+        return at
 
 
 class RoadPlanes:
     """The local planes of a road that is known by its vertices [N, 3], of which there is at least one."""
 
     def __init__(self, vertices: Array) -> None:
-        self._vertices = np.asarray(vertices, np.float64)
+        # A kerb's close-set vertices would make the nearest few a poor guide to the plane.
+        places = np.asarray(vertices, np.float64)
+        _, cells, counts = np.unique(_keys(np.round(places[:, :2] / 2)), return_inverse=True, return_counts=True)
+        self._vertices = np.column_stack([np.bincount(cells, column) for column in places.T]) / counts[:, None]
         self._tree = KDTree(self._vertices[:, :2], balanced_tree=False)
 
     def at(self, xy: Array) -> GroundPlane:
@@ -232,7 +286,7 @@ def _one_per_column(points: Array, random: np.random.Generator) -> Array:
 def _cells_around(xy: Array, spacing: float, reach: float) -> Array:
     """The lattice cells [M, 2] within `reach` of any cell that holds one of `xy` [N, 2]."""
     steps = round(reach / spacing)
-    square = np.indices((2 * steps + 1, 2 * steps + 1)).reshape(2, -1).T - steps
+    square = _square(2 * steps + 1) - steps
     disc = square[np.linalg.norm(square, axis=1) <= steps + 0.5]
     held = np.unique(np.floor(xy / spacing).astype(np.int64), axis=0)
     cells = (held[:, None] + disc).reshape(-1, 2)

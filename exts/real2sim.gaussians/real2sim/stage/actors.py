@@ -1,15 +1,17 @@
 """An actor on a stage: a static handle, a moving body under it, and the body's splats."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pxr import Usd, UsdGeom
 
 from real2sim.scene.gaussians import Gaussians
-from real2sim.scene.materials import Material
-from real2sim.stage.materials import read_material
+from real2sim.scene.materials import AnyMaterial, Size
+from real2sim.scene.vehicles.bodywork import MEASURES, USUAL, Bodywork, Style
+from real2sim.stage.materials import with_stated_mass
+from real2sim.stage.presets import read_material, usual_material
 from real2sim.stage.schema import authored
-from real2sim.stage.space import is_visible, lineage, source_name, time_code, world_from_prim
+from real2sim.stage.space import is_visible, lineage, source_name, time_code, without_scale, world_from_prim
 from real2sim.stage.splats import SplatReader
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
@@ -69,7 +71,10 @@ class StageActor:
         return self.splats[0].gaussians(time_s)
 
     def authored_velocity(self, time_s: float) -> Array | None:
-        """[3] m/s in the world, if the handle has a `physics:velocity`, which is in its parent's frame."""
+        """[3] m/s in the world, if the handle has a `physics:velocity`, which is in its parent's frame.
+
+        One that was set here turns with the handle, until another tool changes it.
+        """
         velocity = authored(self.prim, "physics:velocity", None, time_code(self.prim.GetStage(), time_s))
         if velocity is None:
             return None
@@ -77,6 +82,9 @@ class StageActor:
             raise InputError(
                 f"{source_name(self.prim.GetStage())}: the velocity of {self.name} is not finite"
             )
+        if velocity == authored(self.prim, "real2sim:setVelocity"):
+            own = np.nan_to_num(authored(self.prim, "real2sim:ownVelocity", (0, 0, 0)), posinf=0, neginf=0)
+            return without_scale(world_from_prim(self.prim, time_s))[:3, :3] @ own
         return world_from_prim(self.prim.GetParent(), time_s)[:3, :3] @ np.array(velocity)
 
     def velocity(self, time_s: float) -> Array:
@@ -94,6 +102,25 @@ class StageActor:
         codes = [code for prim in lineage(self.body) for code in UsdGeom.Xformable(prim).GetTimeSamples()]
         return np.unique(codes) / self.prim.GetStage().GetTimeCodesPerSecond()
 
-    def material(self) -> Material:
+    def size_in_world(self, time_s: float = 0.0) -> Size:
+        """In metres, with its scale."""
+        return tuple((np.linalg.norm(self.world_from_body(time_s)[:3, :3], axis=0) * self.size).tolist())
+
+    def bodywork(self) -> Bodywork | None:
+        """The one that reconstruction fitted, in the body's frame."""
+        proxy = self.body.GetChild("Proxy")
+        if not proxy or authored(proxy, "real2sim:style") not in list(Style):
+            return None
+        names, values = (authored(proxy, f"real2sim:{name}", ()) for name in ("measureNames", "measures"))
+        measures = {name: value for name, value in zip(names, values, strict=False) if name in MEASURES}
+        body = replace(USUAL[Style(authored(proxy, "real2sim:style"))], **measures)
+        in_range = all(0 <= value < 100 for value in measures.values())
+        if not (in_range and body.clearance < body.belt < body.roof and body.cabin_end < body.cowl and body.width):
+            raise InputError(f"{source_name(self.stage)}: the measures of {proxy.GetPath()} describe no vehicle")
+        return body
+
+    def material(self) -> AnyMaterial:
         """Raises `InputError` if the stage holds an impossible one."""
-        return read_material(self.body)
+        body = self.bodywork()
+        usual = usual_material(self.label, self.size_in_world(), body.style if body else None)
+        return with_stated_mass(read_material(self.body, usual), self.prim)

@@ -1,24 +1,29 @@
 """A simulation as a layer: time samples on the standard attributes of each actor's `Body` and below."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from pxr import Gf, Sdf, Usd, UsdGeom, Vt
-from scipy.spatial.transform import Rotation
 
+from real2sim.scene.poses import Trajectory
 from real2sim.stage.actors import StageActor
 from real2sim.stage.layers import blank_layer, editable_prim, new_layer
+from real2sim.stage.motion import write_motion
 from real2sim.stage.read import SceneStage
-from real2sim.stage.schema import BAKE_KEY, authored
-from real2sim.stage.space import source_name, time_code, world_from_prim
-from real2sim.stage.splats import REACH
+from real2sim.stage.schema import BAKE_KEY, DENTS_API, authored
+from real2sim.stage.shapes import Shape, read_shape, shape_values
+from real2sim.stage.space import source_name, time_code
+from real2sim.stage.splats import HARMONICS
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 
 _SAME_CODE = 1e-6
 """Time codes nearer than this are one instant."""
+_SHAPES_PER_COLOUR = 3
+"""Harmonics are the largest array, and the eye does not follow them through an impact."""
 
 
 @dataclass(frozen=True)
@@ -27,31 +32,17 @@ class BakeNote:
 
     start: float
     """Seconds: when physics took the actor over."""
-    brake_time: float
-    """Seconds: when it stopped rolling freely, or infinity."""
+    hit_time: float
+    """Seconds: when it was first hit, or infinity."""
+    lift: float
+    """Metres by which the road was raised for it."""
+    wheel_drops: tuple[float, ...]
+    """Metres by which each of four tyres reached further for the road."""
     authored_velocity: tuple[float, ...] | None
     """The `physics:velocity` that it set off with, in the world."""
 
     def set_off_with(self, velocity: Array) -> bool:
         return self.authored_velocity is not None and np.allclose(self.authored_velocity, velocity)
-
-
-@dataclass(frozen=True, eq=False)
-class Shape:
-    """An actor's Gaussians and proxy at one time, in its body's frame, as float32."""
-
-    time: float
-    means: Array
-    scales: Array
-    rotations: Array
-    """[N, 4] w first."""
-    proxy_points: Array
-
-    def extent(self) -> Array:
-        return _bounds(self.means, REACH * np.maximum.reduce(list(self.scales.T)))
-
-    def proxy_extent(self) -> Array:
-        return _bounds(self.proxy_points, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +97,7 @@ def read_bake_notes(scene: SceneStage) -> dict[str, BakeNote]:
         for path, values in layer.customLayerData.get(BAKE_KEY, {}).get("actors", {}).items():
             start = min(values["start"], notes[path].start) if path in notes else values["start"]
             velocity = values.get("authoredVelocity")
-            notes[path] = BakeNote(start, values["brakeTime"], None if velocity is None else tuple(velocity))
+            notes[path] = BakeNote(start, values["hitTime"], values["lift"], tuple(values["wheelDrops"]), None if velocity is None else tuple(velocity))
     return notes
 
 
@@ -119,27 +110,6 @@ def check_bakeable(actor: StageActor, time_s: float) -> None:
             f"{source_name(prim.GetStage())}: actor {actor.name} cannot be simulated, because "
             f"{stored - count} of its Gaussians hold values that are not numbers"
         )
-
-
-def was_moved(actor: StageActor) -> bool:
-    """Whether any layer overrides the place that the actor's own file gave it."""
-    operations = UsdGeom.Xformable(actor.prim).GetOrderedXformOps()
-    return any(len(op.GetAttr().GetPropertyStack(Usd.TimeCode.Default())) > 1 for op in operations)
-
-
-def proxy_points(actor: StageActor, time_s: float) -> Array:
-    """[V, 3] the vertices of its proxy, if it has one, in the body's frame."""
-    proxy = proxy_prim(actor)
-    points = authored(proxy, "points", (), time_code(proxy.GetStage(), time_s)) if proxy else ()
-    return np.array(points, np.float32).reshape(-1, 3)
-
-
-def dented_box(actor: StageActor, time_s: float) -> Array | None:
-    """[2, 3] corners of a box around its proxy, if a bake deforms that."""
-    proxy = proxy_prim(actor)
-    if not proxy or not proxy.GetAttribute("points").GetNumTimeSamples():
-        return None
-    return _bounds(proxy_points(actor, time_s), 0.0).astype(np.float64)
 
 
 class _Keys:
@@ -176,88 +146,39 @@ def _write_motion(stage: Usd.Stage, baked: BakedActor) -> None:
     source = baked.actor.body
     keyed = np.array(UsdGeom.Xformable(source).GetTimeSamples())
     earlier = keyed[keyed < time_code(stage, baked.times[0]) - _SAME_CODE]
-    codes = [*earlier.tolist(), *(time_code(stage, time_s) for time_s in baked.times)]
-    seconds = np.array(codes) / stage.GetTimeCodesPerSecond()
-    poses = [
-        *(baked.actor.world_from_body(time_s) for time_s in seconds[: len(earlier)]),
-        *baked.world_from_body,
-    ]
-    parents = [world_from_prim(source.GetParent(), time_s) for time_s in seconds]
-    parent_from_body = np.linalg.solve(np.array(parents), np.array(poses))
-
-    xformable = UsdGeom.Xformable(stage.GetPrimAtPath(source.GetPath()))
-    xformable.ClearXformOpOrder()
-    linear = parent_from_body[:, :3, :3]
-    if np.allclose(linear.mT @ linear, np.eye(3), atol=1e-5) and (np.linalg.det(linear) > 0).all():
-        turns = Rotation.from_matrix(linear).as_quat(scalar_first=True)
-        turns[1:] *= np.cumprod(np.where((turns[1:] * turns[:-1]).sum(axis=1) < 0, -1, 1))[:, None]
-        columns = {
-            UsdGeom.XformOp.TypeTranslate: parent_from_body[:, :3, 3],
-            UsdGeom.XformOp.TypeOrient: turns,
-        }
-    else:
-        # A rigid turn under an unevenly scaled handle is a shear, which only a matrix holds.
-        columns = {UsdGeom.XformOp.TypeTransform: parent_from_body.mT.reshape(-1, 16)}
-    for kind, rows in columns.items():
-        existing = source.GetAttribute(f"xformOp:{UsdGeom.XformOp.GetOpTypeToken(kind)}")
-        precision = UsdGeom.XformOp(existing).GetPrecision() if existing else UsdGeom.XformOp.PrecisionDouble
-        operation = xformable.AddXformOp(kind, precision)
-        value_type = operation.GetTypeName().type.pythonClass
-        for code, row in zip(codes, rows.tolist(), strict=True):
-            operation.Set(value_type(*row), code)
+    seconds = earlier / stage.GetTimeCodesPerSecond()
+    poses = np.array([baked.actor.world_from_body(time_s) for time_s in seconds]).reshape(-1, 4, 4)
+    path = Trajectory(np.append(seconds, baked.times), np.concatenate([poses, baked.world_from_body]))
+    write_motion(stage, source, path)
 
 
 def _write_shapes(stage: Usd.Stage, baked: BakedActor) -> None:
-    actor, start = baked.actor, baked.note.start
-    splats, proxy = actor.splats[0].prim, proxy_prim(actor)
-    shapes = iter(baked.shapes)
-    first = next(shapes, None)
-    animated = splats.GetAttribute("positions") and splats.GetAttribute("positions").GetNumTimeSamples()
-    if first is None and not animated:
-        return
-    types = Sdf.ValueTypeNames
-    positions = _Keys(stage, splats, "positions", types.Point3fArray, start)
-    scales = _Keys(stage, splats, "scales", types.Float3Array, start)
-    orientations = _Keys(stage, splats, "orientations", types.QuatfArray, start)
-    extent = _Keys(stage, splats, "extent", types.Float3Array, start)
-    if proxy:
-        points = _Keys(stage, proxy, "points", types.Point3fArray, start)
-        proxy_extent = _Keys(stage, proxy, "extent", types.Float3Array, start)
-
-    def write(shape: Shape) -> None:
-        turns = np.roll(shape.rotations, -1, axis=1)
-        if orientations.last is not None and len(orientations.last) == len(turns):
-            turns[np.einsum("ij,ij->i", turns, np.array(orientations.last)) < 0] *= -1
-        positions.set(shape.time, Vt.Vec3fArray.FromNumpy(shape.means))
-        scales.set(shape.time, Vt.Vec3fArray.FromNumpy(shape.scales))
-        orientations.set(shape.time, Vt.QuatfArray.FromNumpy(turns))
-        extent.set(shape.time, Vt.Vec3fArray.FromNumpy(shape.extent()))
-        if proxy:
-            points.set(shape.time, Vt.Vec3fArray.FromNumpy(shape.proxy_points))
-            proxy_extent.set(shape.time, Vt.Vec3fArray.FromNumpy(shape.proxy_extent()))
-
-    rest = actor.gaussians(start)
-    if animated:
-        write(Shape(start, rest.means, rest.scales, rest.rotations, proxy_points(actor, start)))
-    if first is not None:
-        write(first)
-    for shape in shapes:
-        write(shape)
-
-
-def proxy_prim(actor: StageActor) -> Usd.Prim | None:
-    proxy = actor.body.GetChild("Proxy")
-    usable = proxy and proxy.IsActive() and authored(proxy, "points") and not authored(proxy, "xformOpOrder")
-    return proxy if usable else None
-
-
-def _bounds(points: Array, reach: Array | float) -> Array:
-    rows = np.ascontiguousarray(points.T)
-    return np.stack([(rows - reach).min(axis=1), (rows + reach).max(axis=1)]).astype(np.float32)
+    actor, start, shapes = baked.actor, baked.note.start, baked.shapes
+    if (positions := actor.splats[0].prim.GetAttribute("positions")) and positions.GetNumTimeSamples():
+        # An earlier bake's later keys are hidden only if this one has some.
+        shapes = itertools.chain([read_shape(actor, start)], shapes)
+    keys: dict[tuple[Usd.Prim, str], _Keys] = {}
+    skipped: tuple[_Keys, float, object] | None = None
+    for count, shape in enumerate(shapes):
+        for prim, name, kind, value in shape_values(actor, shape):
+            if (track := keys.get((prim, name))) is None:
+                track = keys[prim, name] = _Keys(stage, prim, name, kind, start)
+            if name == "orientations" and track.last is not None and len(track.last) == len(value):
+                turns = np.array(value)
+                turns[np.einsum("ij,ij->i", turns, np.array(track.last)) < 0] *= -1
+                value = Vt.QuatfArray.FromNumpy(turns)
+            if name == HARMONICS:
+                skipped = (track, shape.time, value) if count > 1 and count % _SHAPES_PER_COLOUR else None
+            if name != HARMONICS or not skipped:
+                track.set(shape.time, value)
+    if skipped:
+        skipped[0].set(*skipped[1:])
+    if keys:
+        stage.GetPrimAtPath(actor.body.GetPath()).AddAppliedSchema(DENTS_API)
 
 
 def _note_to_usd(note: BakeNote) -> dict[str, object]:
-    values: dict[str, object] = {"start": float(note.start), "brakeTime": float(note.brake_time)}
+    values: dict[str, object] = {"start": float(note.start), "hitTime": float(note.hit_time), "lift": float(note.lift), "wheelDrops": Gf.Vec4d(*note.wheel_drops)}
     if note.authored_velocity is not None:
         values["authoredVelocity"] = Gf.Vec3d(*note.authored_velocity)
     return values

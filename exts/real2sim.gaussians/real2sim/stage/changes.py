@@ -5,12 +5,13 @@ An edit's `time` is the moment, in seconds, at which the actor's position and he
 
 from dataclasses import dataclass, fields
 
-from real2sim.scene.materials import Material
+from real2sim.scene.materials import AnyMaterial
 from real2sim.support.errors import InputError
 
 MAX_MAGNITUDE = 1e6
 """For every distance, speed, angle and time."""
 MAX_WALL_SIZE = 1000.0
+MAX_PACE = 20.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +46,7 @@ _ZERO = Vector()
 
 @dataclass(frozen=True)
 class Move(_Checked):
-    """Shift an actor's whole path."""
+    """Shift an actor's whole path. It goes up and down with the road, and by `up` and `z` beside that."""
 
     actor: str
     by: Vector
@@ -60,6 +61,39 @@ class Rotate(_Checked):
     degrees: float
     """Positive to its left."""
     time: float = 0.0
+
+
+@dataclass(frozen=True)
+class Bend(_Checked):
+    """Move one waypoint: where the actor is at `time`. Its path and heading bend to match, along the road."""
+
+    actor: str
+    by: Vector
+    time: float = 0.0
+    span: float = 2.0
+    """Seconds before and after `time` at which it is back on its old path."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.span >= 0.1:
+            raise InputError(f"span={self.span:g}: must be at least 0.1 s")
+
+
+@dataclass(frozen=True)
+class Retime(_Checked):
+    """Make an actor follow the same path earlier or later, and faster or slower."""
+
+    actor: str
+    delay: float = 0.0
+    """Seconds by which it comes later to where it is at `time`."""
+    pace: float = 1.0
+    """Its speed, as a multiple of what it was."""
+    time: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 1 / MAX_PACE <= self.pace <= MAX_PACE:
+            raise InputError(f"pace={self.pace:g}: must be from {1 / MAX_PACE:g} to {MAX_PACE:g}")
 
 
 @dataclass(frozen=True)
@@ -92,7 +126,7 @@ class SetVelocity(_Checked):
 @dataclass(frozen=True)
 class SetMaterial:
     actor: str
-    material: Material
+    material: AnyMaterial
 
 
 @dataclass(frozen=True)
@@ -122,4 +156,4 @@ class AddWall(_Checked):
             raise InputError("a wall placed by forward, left, up or lengths needs an actor to measure from")
 
 
-Edit = Move | Rotate | Duplicate | Remove | SetVelocity | SetMaterial | AddWall
+Edit = Move | Rotate | Bend | Retime | Duplicate | Remove | SetVelocity | SetMaterial | AddWall

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pxr import Usd, UsdGeom
 
 from real2sim.stage import schema
+from real2sim.stage.colliders import is_collider
 from real2sim.stage.schema import authored, has_api
 from real2sim.stage.sky import DOME_TYPES
 from real2sim.stage.space import source_name
@@ -35,6 +36,8 @@ class Contents:
     domes: list[Usd.Prim] = field(default_factory=list)
     roads: list[Usd.Prim] = field(default_factory=list)
     walls: list[Usd.Prim] = field(default_factory=list)
+    colliders: list[Usd.Prim] = field(default_factory=list)
+    """Walls too, and the proxies of actors, but no roads."""
     types: Counter[str] = field(default_factory=Counter)
 
     def instance_numbers(self) -> list[int]:
@@ -87,6 +90,7 @@ def find_contents(stage: Usd.Stage) -> Contents:
             (found.domes, kind in DOME_TYPES),
             (found.roads, kind == "Mesh" and has_api(prim, schema.ROAD_API)),
             (found.walls, is_wall(prim)),
+            (found.colliders, is_collider(prim) and not has_api(prim, schema.ROAD_API)),
         ):
             if belongs:
                 prims.append(prim)

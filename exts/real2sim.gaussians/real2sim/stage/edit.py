@@ -13,10 +13,12 @@ from real2sim.stage import schema
 from real2sim.stage.actors import StageActor
 from real2sim.stage.changes import (
     AddWall,
+    Bend,
     Duplicate,
     Edit,
     Move,
     Remove,
+    Retime,
     Rotate,
     SetMaterial,
     SetVelocity,
@@ -24,8 +26,17 @@ from real2sim.stage.changes import (
 )
 from real2sim.stage.layers import editable_prim, new_layer
 from real2sim.stage.materials import bind_material
+from real2sim.stage.motion import has_another_path, read_path, set_samples, write_motion
+from real2sim.stage.paths import (
+    bend_path,
+    has_editable_path,
+    kept_on_road,
+    lay_on_road,
+    retime_path,
+    timed_attributes,
+)
 from real2sim.stage.read import SceneStage
-from real2sim.stage.schema import own_attribute, safe_name
+from real2sim.stage.schema import apply_api, own_attribute, safe_name
 from real2sim.stage.space import set_transform, without_scale, world_from_prim
 from real2sim.stage.walls import define_wall
 from real2sim.support.arrays import Array
@@ -56,9 +67,14 @@ def apply_edit(scene: SceneStage, edit: Edit) -> None:
     match edit:
         case Move():
             actor = _editable_actor(scene, edit.actor)
-            _displace(actor, rigid(translation=_in_world(edit.by, actor, edit.time)), edit.time)
+            _shift(scene, actor, _in_world(edit.by, actor, edit.time), edit.by, edit.time)
         case Rotate():
             _rotate(scene, edit)
+        case Bend():
+            actor = _editable_actor(scene, edit.actor)
+            bend_path(scene, actor, _in_world(edit.by, actor, edit.time)[:2], edit.time, edit.span)
+        case Retime():
+            retime_path(scene, _editable_actor(scene, edit.actor), edit.delay, edit.pace, edit.time)
         case Duplicate():
             _duplicate(scene, edit)
         case Remove():
@@ -68,7 +84,7 @@ def apply_edit(scene: SceneStage, edit: Edit) -> None:
             _set_velocity(actor, _in_world(edit.velocity, actor, edit.time), edit.time)
         case SetMaterial():
             actor = _editable_actor(scene, edit.actor)
-            bind_material(actor.prim, edit.material, tuple(_size_in_world(actor, 0.0)))
+            bind_material(actor.prim, edit.material, actor.size_in_world())
         case AddWall():
             _add_wall(scene, edit)
         case _:
@@ -78,8 +94,9 @@ def apply_edit(scene: SceneStage, edit: Edit) -> None:
 def carry_actor(scene: SceneStage, name: str, motion: Array, time_s: float) -> None:
     """Apply `motion` [4, 4], a rigid transform of the world, to an actor's path and any set velocity."""
     actor = _editable_actor(scene, name)
+    velocity = actor.authored_velocity(time_s)
     _displace(actor, motion, time_s)
-    if (velocity := actor.authored_velocity(time_s)) is not None:
+    if velocity is not None:
         _set_velocity(actor, motion[:3, :3] @ velocity, time_s)
 
 
@@ -94,12 +111,8 @@ def _editable_actor(scene: SceneStage, name: str) -> StageActor:
     return scene.actor(name)
 
 
-def _size_in_world(actor: StageActor, time_s: float) -> Array:
-    return np.linalg.norm(actor.world_from_body(time_s)[:3, :3], axis=0) * actor.size
-
-
 def _in_world(vector: Vector, actor: StageActor, time_s: float) -> Array:
-    forward = vector.forward + vector.lengths * _size_in_world(actor, time_s)[0]
+    forward = vector.forward + vector.lengths * actor.size_in_world(time_s)[0]
     axes = without_scale(actor.world_from_body(time_s))[:3, :3]
     return axes @ (forward, vector.left, vector.up) + (vector.x, vector.y, vector.z)
 
@@ -129,16 +142,28 @@ def _displace(actor: StageActor, motion: Array, time_s: float) -> None:
     handle.SetXformOpOrder([added, *keyed], handle.GetResetXformStack())
 
 
+def _shift(scene: SceneStage, actor: StageActor, offset: Array, by: Vector, time_s: float) -> None:
+    """`offset` [3] is `by` in the world."""
+    lift = _in_world(Vector(up=by.up, z=by.z), actor, time_s)
+    if not np.allclose(offset, lift):
+        carry_actor(scene, actor.path, kept_on_road(scene, actor, rigid(translation=offset - lift), time_s), time_s)
+        lay_on_road(scene, actor, time_s)
+    _displace(actor, rigid(translation=lift), time_s)
+
+
 def _rotate(scene: SceneStage, edit: Rotate) -> None:
-    # About its own vertical, which keeps the wheels on a sloping road.
-    pose = without_scale(scene.actor(edit.actor).world_from_body(edit.time))
+    actor = _editable_actor(scene, edit.actor)
+    pose = without_scale(actor.world_from_body(edit.time))
     turn = pose @ rigid(Rotation.from_euler("z", edit.degrees, degrees=True)) @ np.linalg.inv(pose)
-    carry_actor(scene, edit.actor, turn, edit.time)
+    carry_actor(scene, edit.actor, kept_on_road(scene, actor, turn, edit.time), edit.time)
+    lay_on_road(scene, actor, edit.time)
 
 
 def _set_velocity(actor: StageActor, in_world: Array, time_s: float) -> None:
-    in_parent = _parent_from_world(actor, time_s)[:3, :3] @ in_world
-    UsdPhysics.RigidBodyAPI(actor.prim).CreateVelocityAttr(Gf.Vec3f(*in_parent.tolist()))
+    in_parent = Gf.Vec3f(*(_parent_from_world(actor, time_s)[:3, :3] @ in_world).tolist())
+    UsdPhysics.RigidBodyAPI(actor.prim).CreateVelocityAttr(in_parent)
+    own = Gf.Vec3d(*(in_world @ without_scale(world_from_prim(actor.prim, time_s))[:3, :3]).round(9).tolist())
+    apply_api(actor.prim, schema.VELOCITY_API, {"real2sim:setVelocity": in_parent, "real2sim:ownVelocity": own})
 
 
 def _duplicate(scene: SceneStage, edit: Duplicate) -> None:
@@ -153,15 +178,19 @@ def _duplicate(scene: SceneStage, edit: Duplicate) -> None:
     own_attribute(prim, "real2sim:instance").Set(instance)
     copy = _editable_actor(scene, str(prim.GetPath()))
     # A reference cannot bring a material from outside the actor, and USD complains until another is bound.
-    bind_material(copy.prim, material, tuple(_size_in_world(source, edit.time)))
+    bind_material(copy.prim, material, source.size_in_world(edit.time))
     for attribute in source.prim.GetAuthoredAttributes():
         if attribute.GetName().startswith(("xformOp", "physics:", "real2sim:size")):
             _copy_attribute(attribute, copy.prim)
     if edit.standing or _was_stood_still(source):
         _stand_still(copy, source, edit.time)
-        if edit.standing and source.authored_velocity(edit.time) is not None:
-            _set_velocity(copy, np.zeros(3), edit.time)
-    _displace(copy, rigid(translation=_in_world(edit.by, source, edit.time)), edit.time)
+    elif has_another_path(source) and has_editable_path(scene, source):
+        write_motion(scene.stage, copy.body, read_path(source))
+        for theirs, ours in zip(timed_attributes(source), timed_attributes(copy), strict=False):
+            set_samples(ours, {code: theirs.Get(code) for code in theirs.GetTimeSamples()})
+    if (velocity := source.authored_velocity(edit.time)) is not None:
+        _set_velocity(copy, velocity * (not edit.standing), edit.time)
+    _shift(scene, copy, _in_world(edit.by, source, edit.time), edit.by, edit.time)
 
 
 def _reference_to_asset(prim: Usd.Prim) -> Sdf.Reference:

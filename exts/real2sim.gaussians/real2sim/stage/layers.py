@@ -1,20 +1,19 @@
 """New layers over a scene, which is how edits and bakes are saved. The scene's own files never change."""
 
-import errno
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from pxr import Ar, Sdf, Tf, Usd, UsdGeom, UsdPhysics, UsdUtils
+from pxr import Ar, Sdf, Usd, UsdGeom, UsdPhysics, UsdUtils
 
-from real2sim.stage.opening import usd_message
+from real2sim.stage.opening import exported
 from real2sim.stage.read import SceneStage
 from real2sim.stage.schema import FALLBACK_PRIM_TYPES
 from real2sim.stage.space import lineage
 from real2sim.support.errors import InputError
-from real2sim.support.files import atomic_output, check_writable
+from real2sim.support.files import check_writable
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,17 +66,6 @@ def new_layer(scene: SceneStage, output: Path, *, arrays: bool = False) -> Itera
                     layer, lambda asset: beside.get(asset) or relative_asset(asset, output)
                 )
             outputs.enter_context(exported(layer, path))
-
-
-@contextmanager
-def exported(layer: Sdf.Layer, path: Path) -> Iterator[None]:
-    """Write `layer` out. The file takes the name `path` if the block succeeds."""
-    with atomic_output(path) as partial:
-        try:
-            layer.Export(str(partial))
-        except Tf.ErrorException as error:
-            raise OSError(errno.EIO, usd_message(error), str(path)) from None
-        yield
 
 
 def editable_prim(stage: Usd.Stage, path: Sdf.Path | str) -> Usd.Prim:

@@ -1,14 +1,16 @@
 """Opening a USD file, with one line for whatever is wrong with it."""
 
+import errno
 import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pxr import Tf, Usd, UsdGeom, UsdUtils
+from pxr import Sdf, Tf, Usd, UsdGeom, UsdUtils
 
 from real2sim.support.errors import InputError
+from real2sim.support.files import atomic_output
 
 USD_SUFFIXES = (".usdz", ".usda", ".usdc", ".usd")
 
@@ -79,3 +81,14 @@ def usd_message(error: Tf.ErrorException) -> str:
 
 def _one_line(text: str) -> str:
     return re.sub(r"\s+", " ", text).strip()[:400]
+
+
+@contextmanager
+def exported(layer: Sdf.Layer, path: Path) -> Iterator[None]:
+    """Write `layer` out. The file takes the name `path` if the block succeeds."""
+    with atomic_output(path) as partial:
+        try:
+            layer.Export(str(partial))
+        except Tf.ErrorException as error:
+            raise OSError(errno.EIO, usd_message(error), str(path)) from None
+        yield

@@ -12,19 +12,25 @@ import numpy as np
 from pxr import Sdf, Tf, Usd
 
 from real2sim.scene.cameras import View
+from real2sim.scene.ground import ROAD_FRICTION, Ground
+from real2sim.scene.materials import material_values
+from real2sim.scene.model import Collider, Mesh
+from real2sim.scene.poses import transform_points
+from real2sim.scene.shadows import Sunlight
 from real2sim.scene.snapshot import Placed, Snapshot
 from real2sim.stage import schema
 from real2sim.stage.actors import StageActor
 from real2sim.stage.cameras import read_view
+from real2sim.stage.colliders import read_collider
 from real2sim.stage.contents import Contents, by_name, find_contents
-from real2sim.stage.materials import bound_material
+from real2sim.stage.materials import bound_material, surface_friction, zone_prims
 from real2sim.stage.opening import open_stage
 from real2sim.stage.schema import authored, has_api
-from real2sim.stage.shadows import ShadowCaster
+from real2sim.stage.shadows import ShadowCaster, sun_of
 from real2sim.stage.sky import SkyReader
-from real2sim.stage.space import is_drawn, lineage, mesh_points, source_name, world_from_prim
+from real2sim.stage.space import is_drawn, lineage, source_name, world_from_prim, world_mesh
 from real2sim.stage.splats import SplatReader
-from real2sim.stage.walls import Wall, drawn_box, read_wall
+from real2sim.stage.walls import drawn_box
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError, unknown_name
 
@@ -34,6 +40,9 @@ _Reader = TypeVar("_Reader", SplatReader, SkyReader)
 _DERIVED = ("_contents", "_splats", "_skies", "_cameras", "actors")
 _MAX_RESCALE = 20.0
 """A whole scene that is this many times larger or smaller is in the wrong units."""
+
+_LEAST_OPACITY = 0.1
+_FINGERPRINT_TIMES = 9
 
 _log = logging.getLogger(__name__)
 
@@ -48,6 +57,7 @@ class SceneStage:
         self._readers: dict[Sdf.Path, SplatReader] = {}
         self._sky_readers: dict[Sdf.Path, SkyReader] = {}
         self._shadows = ShadowCaster(stage)
+        self._ground: tuple[Ground, list[Sdf.Path]] | None = None
         self._listener = Tf.Notice.Register(Usd.Notice.ObjectsChanged, self._on_change, stage)
         self.check()
 
@@ -181,28 +191,43 @@ class SceneStage:
         shadows = sum(len(authored(prim, "positions", ())) for prim in self._contents.shadows)
         return shadows + sum(len(reader.gaussians(0.0)) for reader, _ in self._splats)
 
-    def road_points(self) -> Array:
-        """[N, 3] vertices of the road's surface. A stage without a road has none."""
-        return mesh_points(self._contents.roads)
+    def background(self, time_s: float = 0.0) -> list[Placed]:
+        """The splats that are drawn, and part of no actor."""
+        drawn = (reader for reader, owner in self._splats if owner is None and is_drawn(reader.prim, time_s))
+        return [reader.placed(time_s) for reader in drawn]
 
-    def walls(self, time_s: float = 0.0) -> tuple[Wall, ...]:
-        """Every `Cube` with collision enabled, visible or not, except those that are part of an actor."""
-        return tuple(
-            read_wall(prim, time_s)
-            for prim in self._contents.walls
-            if authored(prim, "physics:collisionEnabled", True) and _owner(prim) is None
-        )
+    def ground(self) -> Ground:
+        """From the road's mesh, or else the background. It is kept until those change."""
+        paths = [prim.GetPath() for prim in self._ground_prims()]
+        if self._ground is None or self._ground[1] != paths:
+            surface, roads = world_mesh(self._contents.roads), self._contents.roads
+            if not roads:
+                parts = ((part.world_from_local, part.gaussians) for part in self.background())
+                centres = [transform_points(pose, g.means[g.opacities > _LEAST_OPACITY]) for pose, g in parts]
+                surface = Mesh(np.concatenate([surface.vertices, *centres]), surface.triangles)
+            self._ground = Ground(surface), paths
+        self._ground[0].friction = self._road_friction()
+        return self._ground[0]
+
+    def sunlight(self) -> Sunlight:
+        return next(filter(None, map(sun_of, self._contents.scenes)), Sunlight())
+
+    def colliders(self, time_s: float = 0.0) -> tuple[Collider, ...]:
+        """Every prim with collision enabled, visible or not, except roads and the parts of actors."""
+        enabled = (prim for prim in self._obstacles() if authored(prim, "physics:collisionEnabled", True))
+        return tuple(read_collider(prim, time_s) for prim in enabled)
+
+    def has_moving_colliders(self) -> bool:
+        prims = (above for prim in self._obstacles() for above in lineage(prim))
+        return any(attribute.GetNumTimeSamples() for prim in prims for attribute in prim.GetAttributes())
 
     def physical_paths(self) -> list[Sdf.Path]:
         """The prims whose state, with that of what is under them, a simulation depends on."""
-        prims = self._contents.actors + self._contents.walls
-        materials = filter(None, (bound_material(prim) for prim in prims + [a.body for a in self.actors]))
-        return [prim.GetPath() for prim in (*prims, *materials)] + self.ground_paths()
-
-    def ground_paths(self) -> list[Sdf.Path]:
-        """The prims in which the road is looked for."""
-        prims = self._contents.roads or [reader.prim for reader, owner in self._splats if owner is None]
-        return [prim.GetPath() for prim in prims]
+        prims = self._contents.actors + self._obstacles() + self._contents.roads
+        materials = [*filter(None, (bound_material(prim) for prim in prims + [a.body for a in self.actors]))]
+        zones = [prim for material in materials for prim in zone_prims(material).values()]
+        scenery = [reader.prim for reader, owner in self._splats if owner is None]
+        return [prim.GetPath() for prim in (*prims, *materials, *zones, *scenery)]
 
     def stale_bake(self) -> str | None:
         """The file of the latest bake, if any tool has since changed an actor or a wall, over it or under."""
@@ -215,15 +240,27 @@ class SceneStage:
         def rounded(*arrays: Array | None) -> list[object]:
             return [None if array is None else (array.round(4) + 0.0).tolist() for array in arrays]
 
-        facts: list[object] = []
-        for time_s in (0.0, end_s):
+        facts: list[object] = [self._road_friction()]
+        for actor in self.actors:
+            facts += [actor.path, actor.size, material_values(actor.material())]
+            facts += [len(reader.gaussians(0.0)) for reader in actor.splats]
+        for time_s in np.linspace(0.0, end_s, _FINGERPRINT_TIMES):
             for actor in self.actors:
-                facts += [actor.path, actor.size, actor.material(), actor.visible(time_s)]
-                facts += [len(reader.gaussians(time_s)) for reader in actor.splats]
-                facts += rounded(actor.world_from_body(time_s), actor.authored_velocity(time_s))
-            for wall in self.walls(time_s):
-                facts += [wall.friction, *rounded(wall.world_from_wall, wall.half_extents)]
+                pose, velocity = actor.world_from_body(time_s), actor.authored_velocity(time_s)
+                facts += [actor.visible(time_s), *rounded(pose, velocity)]
+        for time_s in (0.0, end_s):
+            for collider in self.colliders(time_s):
+                facts += [collider.friction, *rounded(collider.mesh.vertices)]
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+    def _obstacles(self) -> list[Usd.Prim]:
+        return [prim for prim in self._contents.colliders if _owner(prim) is None]
+
+    def _ground_prims(self) -> list[Usd.Prim]:
+        return self._contents.roads or [reader.prim for reader, owner in self._splats if owner is None]
+
+    def _road_friction(self) -> float:
+        return next((surface_friction(road, ROAD_FRICTION) for road in self._contents.roads), ROAD_FRICTION)
 
     def _has_outgrown(self, bake: Sdf.Layer) -> bool:
         """Whether the scene, less the samples of `bake`, is no longer the one that was simulated."""
@@ -272,6 +309,8 @@ class SceneStage:
     def _on_change(self, notice: Usd.Notice.ObjectsChanged, _: Usd.Stage) -> None:
         resynced = notice.GetResyncedPaths()
         for path in (*resynced, *notice.GetChangedInfoOnlyPaths()):
+            if self._ground and any(prim.HasPrefix(path.GetPrimPath() or path) for prim in self._ground[1]):
+                self._ground = None
             if reader := self._readers.get(path.GetPrimPath()):
                 reader.forget()
             elif path.pathString.startswith("/__Prototype"):
@@ -287,11 +326,7 @@ class SceneStage:
 
 
 def check_format(prim: Usd.Prim) -> None:
-    if (version := authored(prim, "real2sim:formatVersion", 0)) > schema.FORMAT_VERSION:
-        raise InputError(
-            f"{source_name(prim.GetStage())}: has format version {version}, and this Real2Sim reads up to "
-            f"{schema.FORMAT_VERSION}; upgrade real2sim-gaussians"
-        )
+    schema.check_version(authored(prim, schema.VERSION, 0), source_name(prim.GetStage()))
 
 
 def opened(scene: Path | str | SceneStage) -> SceneStage:

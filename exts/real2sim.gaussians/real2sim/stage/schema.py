@@ -10,7 +10,10 @@ from typing import Any
 
 from pxr import Sdf, Usd, Vt
 
+from real2sim.support.errors import InputError
+
 FORMAT_VERSION = 1
+VERSION = "real2sim:formatVersion"
 SPLAT_TYPE = "ParticleField3DGaussianSplat"
 FALLBACK_PRIM_TYPES = {SPLAT_TYPE: Vt.TokenArray(["Points"])}
 """Where USD lacks the splat schema (25.11), this keeps a splat prim's transform, visibility and bounds."""
@@ -23,6 +26,9 @@ SCENE_API = "Real2SimSceneAPI"
 ACTOR_API = "Real2SimActorAPI"
 COLOUR_WAVES_API = "Real2SimColourWavesAPI"
 MATERIAL_API = "Real2SimMaterialAPI"
+VEHICLE_MATERIAL_API = "Real2SimVehicleMaterialAPI"
+DENTS_API = "Real2SimDentsAPI"
+VELOCITY_API = "Real2SimVelocityAPI"
 CAMERA_API = "Real2SimCameraAPI"
 LIDAR_API = "Real2SimLidarAPI"
 ROAD_API = "Real2SimRoadAPI"
@@ -34,7 +40,7 @@ RECORDED_SHADOW_API = "Real2SimRecordedShadowAPI"
 
 _TYPES = Sdf.ValueTypeNames
 ATTRIBUTE_TYPES = {
-    "real2sim:formatVersion": _TYPES.Int,
+    VERSION: _TYPES.Int,
     "real2sim:frameNumbers": _TYPES.IntArray,
     "real2sim:frameTimes": _TYPES.TimeCodeArray,
     "real2sim:heldOutFrames": _TYPES.IntArray,
@@ -44,6 +50,11 @@ ATTRIBUTE_TYPES = {
     "real2sim:trackId": _TYPES.String,
     "real2sim:instance": _TYPES.Int,
     "real2sim:size": _TYPES.Double3,
+    "real2sim:nominalMass": _TYPES.Float,
+    "real2sim:setVelocity": _TYPES.Vector3f,
+    "real2sim:ownVelocity": _TYPES.Vector3d,
+    "real2sim:dents": _TYPES.Vector3fArray,
+    "real2sim:dentLattice": _TYPES.Int3,
     "real2sim:colourWaves": _TYPES.Float3Array,
     "real2sim:colourWaveCount": _TYPES.Int,
     "real2sim:colourPhase": _TYPES.Float,
@@ -57,7 +68,11 @@ ATTRIBUTE_TYPES = {
     "real2sim:youngsModulus": _TYPES.Double,
     "real2sim:poissonsRatio": _TYPES.Double,
     "real2sim:yieldStress": _TYPES.Double,
+    "real2sim:hardening": _TYPES.Double,
     "real2sim:frictionAngle": _TYPES.Double,
+    "real2sim:grip": _TYPES.Double,
+    "real2sim:rideFrequency": _TYPES.Double,
+    "real2sim:rideDamping": _TYPES.Double,
     "real2sim:sensorName": _TYPES.String,
     "real2sim:resolution": _TYPES.Int2,
     "real2sim:trained": _TYPES.Bool,
@@ -65,6 +80,14 @@ ATTRIBUTE_TYPES = {
     "real2sim:exposureBias": _TYPES.Float3,
 }
 MAX_NAME_LENGTH = 100
+
+
+def check_version(version: object, source: object) -> None:
+    if not isinstance(version, int) or version > FORMAT_VERSION:
+        raise InputError(
+            f"{source}: has format version {version}, and this Real2Sim reads up to {FORMAT_VERSION}; "
+            "upgrade real2sim-gaussians"
+        )
 
 
 def own_attribute(prim: Usd.Prim, name: str) -> Usd.Attribute:

@@ -14,7 +14,7 @@ from real2sim.scene.snapshot import Placed
 from real2sim.stage import schema
 from real2sim.stage.contents import find_contents
 from real2sim.stage.schema import authored, has_api
-from real2sim.stage.space import is_drawn, mesh_points, world_from_prim
+from real2sim.stage.space import is_drawn, world_from_prim, world_mesh
 from real2sim.stage.splats import SplatReader
 from real2sim.support.arrays import Array
 
@@ -103,10 +103,10 @@ class ShadowCaster:
     @cached_property
     def _lighting(self) -> tuple[RoadPlanes, Sunlight] | None:
         roads, scenes = self._sources
-        vertices = self.scale * mesh_points(roads)
+        vertices = self.scale * world_mesh(roads).vertices
         if not len(vertices := vertices[np.isfinite(vertices).all(axis=1)]):
             return None
-        return RoadPlanes(vertices), next(filter(None, map(_sun_of, scenes)), Sunlight())
+        return RoadPlanes(vertices), next(filter(None, map(sun_of, scenes)), Sunlight())
 
     def _on_change(self, notice: Usd.Notice.ObjectsChanged, _: Usd.Stage) -> None:
         resynced = notice.GetResyncedPaths()
@@ -123,7 +123,7 @@ class ShadowCaster:
             self.__dict__.pop("_lighting", None)
 
 
-def _sun_of(scene: Usd.Prim) -> Sunlight | None:
+def sun_of(scene: Usd.Prim) -> Sunlight | None:
     direction = world_from_prim(scene, 0.0)[:3, :3] @ authored(scene, "real2sim:sunDirection", (0, 0, 0))
     if not 0 < (length := np.linalg.norm(direction)) < np.inf:
         return None

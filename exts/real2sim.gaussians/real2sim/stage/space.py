@@ -6,6 +6,7 @@ import numpy as np
 from pxr import Gf, Sdf, Usd, UsdGeom
 from scipy.spatial.transform import Rotation
 
+from real2sim.scene.model import Mesh
 from real2sim.scene.poses import Trajectory, transform_points
 from real2sim.stage.schema import SOURCE_KEY, SPLAT_TYPE, authored
 from real2sim.support.arrays import Array
@@ -58,13 +59,23 @@ def world_from_prim(prim: Usd.Prim, time_s: float) -> Array:
     return matrix
 
 
-def mesh_points(meshes: Sequence[Usd.Prim]) -> Array:
-    """[N, 3] all their vertices, in the world at time 0."""
-    clouds = [
-        transform_points(world_from_prim(prim, 0.0), np.array(authored(prim, "points", [])).reshape(-1, 3))
-        for prim in meshes
-    ]
-    return np.concatenate([np.zeros((0, 3)), *clouds])
+def world_mesh(prims: Sequence[Usd.Prim], time_s: float = 0.0) -> Mesh:
+    """`Mesh` prims as one, in the world, with their faces cut into fans."""
+    vertices, triangles = [np.zeros((0, 3))], [np.zeros((0, 3), int)]
+    for prim in prims:
+        points, counts, indices = (
+            np.array(authored(prim, name, [], time_code(prim.GetStage(), time_s)), kind)
+            for name, kind in (("points", float), ("faceVertexCounts", int), ("faceVertexIndices", int))
+        )
+        if counts.sum() != len(indices) or (counts < 0).any() or ((indices < 0) | (indices >= len(points))).any():
+            raise InputError(f"{source_name(prim.GetStage())}: the faces of {prim.GetPath()} do not match its points")
+        fans = np.maximum(counts - 2, 0)
+        first = np.repeat(np.cumsum(counts) - counts, fans)
+        second = first + 1 + np.arange(fans.sum()) - np.repeat(np.cumsum(fans) - fans, fans)
+        faces, points = indices[np.column_stack([first, second, second + 1])], points.reshape(-1, 3)
+        triangles.append(faces[np.isfinite(points).all(axis=1)[faces].all(axis=1)] + sum(map(len, vertices)))
+        vertices.append(transform_points(world_from_prim(prim, time_s), points))
+    return Mesh(np.concatenate(vertices), np.concatenate(triangles))
 
 
 def is_visible(prim: Usd.Prim, time_s: float) -> bool:

@@ -27,8 +27,8 @@ MAX_DEGREE = 3
 REACH = 3.0
 """How many standard deviations of each Gaussian an extent holds."""
 
-_HARMONICS = "radiance:sphericalHarmonicsCoefficients"
-_DEGREE = "radiance:sphericalHarmonicsDegree"
+HARMONICS = "radiance:sphericalHarmonicsCoefficients"
+DEGREE = "radiance:sphericalHarmonicsDegree"
 _WAVES = "real2sim:colourWaves"
 _PROVENANCE = "real2sim:provenance"
 _WIDTHS = {
@@ -36,7 +36,7 @@ _WIDTHS = {
     "scales": 3,
     "orientations": 4,
     "opacities": 1,
-    _HARMONICS: 3,
+    HARMONICS: 3,
     _WAVES: 3,
     _PROVENANCE: 1,
 }
@@ -52,20 +52,20 @@ def define_splats(stage: Usd.Stage, path: Sdf.Path, gaussians: Gaussians) -> Usd
     prim = stage.DefinePrim(path, SPLAT_TYPE)
     types = Sdf.ValueTypeNames
     for name, kind, value in (
-        ("positions", types.Point3fArray, _vectors(gaussians.means)),
-        ("scales", types.Float3Array, _vectors(gaussians.scales)),
+        ("positions", types.Point3fArray, vectors(gaussians.means)),
+        ("scales", types.Float3Array, vectors(gaussians.scales)),
         ("orientations", types.QuatfArray, Vt.QuatfArray.FromNumpy(np.roll(gaussians.rotations, -1, axis=1))),
         ("opacities", types.FloatArray, Vt.FloatArray.FromNumpy(gaussians.opacities)),
-        ("extent", types.Float3Array, _vectors(extent(gaussians))),
-        (_HARMONICS, types.Float3Array, _vectors(gaussians.harmonics)),
+        ("extent", types.Float3Array, vectors(extent(gaussians))),
+        (HARMONICS, types.Float3Array, vectors(gaussians.harmonics)),
     ):
         prim.CreateAttribute(name, kind, custom=False).Set(value)
-    prim.GetAttribute(_HARMONICS).SetMetadata("interpolation", "vertex")
-    prim.GetAttribute(_HARMONICS).SetMetadata("elementSize", gaussians.harmonics.shape[1])
-    prim.CreateAttribute(_DEGREE, types.Int, False, Sdf.VariabilityUniform).Set(gaussians.degree)
+    prim.GetAttribute(HARMONICS).SetMetadata("interpolation", "vertex")
+    prim.GetAttribute(HARMONICS).SetMetadata("elementSize", gaussians.harmonics.shape[1])
+    prim.CreateAttribute(DEGREE, types.Int, False, Sdf.VariabilityUniform).Set(gaussians.degree)
     Usd.ColorSpaceAPI.Apply(prim).CreateColorSpaceNameAttr("srgb_rec709_scene")
     if gaussians.colour_waves is not None and gaussians.wave_count:
-        waves = {_WAVES: _vectors(gaussians.colour_waves), "real2sim:colourWaveCount": gaussians.wave_count}
+        waves = {_WAVES: vectors(gaussians.colour_waves), "real2sim:colourWaveCount": gaussians.wave_count}
         apply_api(prim, COLOUR_WAVES_API, waves | {"real2sim:colourPhase": 0.0})
     if gaussians.provenance is not None:
         apply_api(prim, PROVENANCE_API, {_PROVENANCE: Vt.UCharArray.FromNumpy(gaussians.provenance)})
@@ -76,8 +76,8 @@ def extent(gaussians: Gaussians) -> Array:
     """[2, 3] corners of a box around the Gaussians."""
     if not len(gaussians):
         return np.zeros((2, 3), np.float32)
-    reach = REACH * gaussians.scales.max(axis=1, keepdims=True)
-    return np.stack([(gaussians.means - reach).min(axis=0), (gaussians.means + reach).max(axis=0)])
+    rows, reach = np.ascontiguousarray(gaussians.means.T), REACH * np.maximum.reduce(list(gaussians.scales.T))
+    return np.stack([(rows - reach).min(axis=1), (rows + reach).max(axis=1)])
 
 
 class SplatReader:
@@ -117,7 +117,7 @@ class SplatReader:
         if self._gaussians is not None and set(self._sampled_at.values()) == {None}:
             return self._gaussians
         when = time_code(self.prim.GetStage(), time_s)
-        layout = authored(self.prim, _DEGREE, 3), authored(self.prim, "real2sim:colourWaveCount", 0)
+        layout = authored(self.prim, DEGREE, 3), authored(self.prim, "real2sim:colourWaveCount", 0)
         changed = [self._refresh(name, when) for name in _WIDTHS]
         if self._gaussians is None or any(changed) or layout != self._layout:
             self._gaussians = None
@@ -162,7 +162,7 @@ class SplatReader:
             found = rows(name, 1)
             return np.tile(np.array(fallback, np.float32), (count, 1)) if found is None else found[:, 0]
 
-        harmonics = rows(_HARMONICS, (degree + 1) ** 2)
+        harmonics = rows(HARMONICS, (degree + 1) ** 2)
         sources = rows(_PROVENANCE, 1)
         if sources is not None:
             sources = np.where(np.isin(sources, list(Provenance)), sources, Provenance.OBSERVED).astype(
@@ -189,7 +189,7 @@ class SplatReader:
             _log.warning("%s: %s", self._where, message)
 
 
-def _vectors(values: Array) -> Vt.Vec3fArray:
+def vectors(values: Array) -> Vt.Vec3fArray:
     return Vt.Vec3fArray.FromNumpy(np.ascontiguousarray(values, np.float32).reshape(-1, 3))
 
 

@@ -1,7 +1,6 @@
 """Walls: `Cube` prims with `PhysicsCollisionAPI`, which stop bodies and are drawn as plain boxes."""
 
 import itertools
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -9,7 +8,6 @@ from pxr import Sdf, Usd, UsdGeom, UsdPhysics
 
 from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
 from real2sim.scene.snapshot import Placed
-from real2sim.stage.materials import read_material
 from real2sim.stage.schema import authored
 from real2sim.stage.space import set_transform, time_code, without_scale, world_from_prim
 from real2sim.support.arrays import Array
@@ -20,16 +18,6 @@ _SPACING = 0.04
 """Metres between the Gaussians that draw a face, up to `_MAX_ACROSS` of them along an edge."""
 _MAX_ACROSS = 160
 _FACE_SHADES = (0.88, 0.72, 1.08)
-
-
-@dataclass(frozen=True, eq=False)
-class Wall:
-    path: str
-    world_from_wall: Array
-    """[4, 4] rigid, with its origin at the box's centre."""
-    half_extents: Array
-    """[3] metres."""
-    friction: float
 
 
 def define_wall(stage: Usd.Stage, path: Sdf.Path, world_from_wall: Array, size: Array) -> None:
@@ -44,12 +32,6 @@ def define_wall(stage: Usd.Stage, path: Sdf.Path, world_from_wall: Array, size: 
 
 def is_wall(prim: Usd.Prim) -> bool:
     return prim.GetTypeName() == "Cube" and prim.HasAPI(UsdPhysics.CollisionAPI)
-
-
-def read_wall(prim: Usd.Prim, time_s: float) -> Wall:
-    return Wall(
-        str(prim.GetPath()), *_box(prim, time_s, world_from_prim(prim, time_s)), read_material(prim).friction
-    )
 
 
 def drawn_box(prim: Usd.Prim, time_s: float, world_from_cube: Array) -> Placed:

@@ -11,7 +11,7 @@ import numpy as np
 from pxr import Gf, Kind, Sdf, Tf, Usd, UsdGeom, UsdPhysics, UsdSemantics, Vt
 
 from real2sim.scene.gaussians import Gaussians
-from real2sim.scene.materials import Material
+from real2sim.scene.ground import ROAD_FRICTION
 from real2sim.scene.model import BOX_CORNERS, Actor, Mesh, Scene, Vehicle
 from real2sim.scene.poses import Trajectory
 from real2sim.scene.shadows import Sunlight
@@ -20,6 +20,7 @@ from real2sim.stage import schema
 from real2sim.stage.cameras import define_camera
 from real2sim.stage.materials import bind_material, bind_surface
 from real2sim.stage.opening import quiet_usd, usd_message
+from real2sim.stage.presets import usual_material
 from real2sim.stage.recorded import define_recorded
 from real2sim.stage.schema import apply_api, safe_name
 from real2sim.stage.sky import define_sky
@@ -30,7 +31,6 @@ from real2sim.support.errors import InputError
 from real2sim.support.files import atomic_output, check_writable
 
 TIME_CODES_PER_SECOND = 60.0
-ROAD_FRICTION = 0.8
 MAX_PACKAGE_BYTES = 2**32 - 2**20
 """USDZ is a zip file without the 64-bit extension."""
 
@@ -189,7 +189,8 @@ def _define_actor(
     box = Mesh(BOX_CORNERS * actor.size, _BOX_SIDES[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3))
     proxy = actor.vehicle.mesh if actor.vehicle else box
     _define_collider(stage, body.GetPath().AppendChild("Proxy"), proxy, UsdPhysics.Tokens.convexHull)
-    bind_material(handle, Material(), actor.size)
+    style = actor.vehicle.body.style if actor.vehicle else None
+    bind_material(handle, usual_material(actor.label, actor.size, style), actor.size)
     return splats
 
 

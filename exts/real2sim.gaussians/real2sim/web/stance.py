@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from real2sim.editor.editor import Editor
-from real2sim.physics.handover import split_pose
+from real2sim.scene.poses import split_pose
 from real2sim.stage.actors import StageActor
 from real2sim.stage.changes import SetVelocity, Vector
 from real2sim.support.arrays import Array

@@ -7,7 +7,6 @@ from scipy.spatial.transform import Rotation
 
 from real2sim.reconstruct.motion import Motion
 from real2sim.reconstruct.recording import Recording
-from real2sim.reconstruct.vehicles.fitting import Clues, Fit, fit_bodywork, likely_shapes
 from real2sim.reconstruct.vehicles.outlines import outline_rays
 from real2sim.reconstruct.vehicles.skin import Skin
 from real2sim.reconstruct.vehicles.views import Look, sight
@@ -15,6 +14,7 @@ from real2sim.scene.model import Mesh
 from real2sim.scene.poses import rigid, transform_points
 from real2sim.scene.road import RoadPlanes, ground_under
 from real2sim.scene.vehicles.bodywork import Bodywork, Style, styles_of
+from real2sim.scene.vehicles.fitting import Clues, Fit, fit_bodywork, likely_shapes
 from real2sim.scene.vehicles.mesh import body_mesh
 from real2sim.scene.vehicles.parts import Part, part_shares
 from real2sim.support.arrays import Array

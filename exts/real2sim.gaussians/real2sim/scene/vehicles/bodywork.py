@@ -179,3 +179,14 @@ def styles_of(label: str) -> tuple[Style, ...]:
     """Those that an actor of a class such as `van` or `box_truck` may have. Other classes have none."""
     words = re.split(r"[\W_]", label)
     return next((styles for word, styles in _STYLES_BY_WORD.items() if word in words), ())
+
+
+def is_vehicle(label: str) -> bool:
+    """Whether a class has four wheels or more."""
+    return bool(styles_of(label)) or "trailer" in label
+
+
+def nearest_style(styles: tuple[Style, ...], size: tuple[float, ...]) -> Style:
+    """The one whose usual length, width and height are most like `size`."""
+    logs = np.log(np.maximum(size, 1e-3))
+    return min(styles, key=lambda style: float(np.square(logs - np.log(USUAL[style].size)).sum()))

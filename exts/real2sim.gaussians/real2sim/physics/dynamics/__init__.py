@@ -1,0 +1,1 @@
+"""Kernels for bodies as wholes: their motion, their wheels, and their contacts."""
