@@ -63,8 +63,10 @@ def _squaring(rows: wp.mat33) -> wp.mat33:
         first, first_turn = (a - b * tangent) * cosine, (u - v * tangent) * cosine
         a = (b + a * tangent) * cosine
         u = (v + u * tangent) * cosine
-        b, v = c, w
-        c, w = first, first_turn
+        b = c
+        v = w
+        c = first
+        w = first_turn
     return wp.matrix_from_rows(u, v, w)
 
 

@@ -90,14 +90,14 @@ class Solver:
         self._cover_ground()
         store.launch(outlook.look_ahead)
         outlooks = store.outlooks.read()
-        clear = np.where(store.bodies.read()["soft"], 0.0, outlooks["clear_time"])
-        if ticks := min(most, MOST_TICKS, int(clear.min(initial=1.0) / TICK)):
+        clear = np.where(store.bodies.read()["soft"], 0.0, np.maximum(outlooks["clear_time"], 0.0))
+        if ticks := min(most, MOST_TICKS, int((clear / TICK).min(initial=MOST_TICKS))):
             store.set_clock(ticks=ticks)
             store.launch(motion.cruise)
             self.substeps += ticks * RIGID_SUBSTEPS
             poses, loads = store.history.read()[:, :ticks].copy(), np.zeros(len(self.bodies))
         else:
-            close = [self.bodies[index] for index in np.flatnonzero(clear < TICK)]
+            close = [self.bodies[index] for index in np.flatnonzero(clear / TICK < 1)]
             self._collide(close, float(outlooks["closing"].max()))
             loads = store.blows.read()[:, 1] / (store.bodies.read()["mass"] * TICK)
             for body in close:

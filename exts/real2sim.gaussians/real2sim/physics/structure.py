@@ -14,7 +14,7 @@ from real2sim.support.arrays import Array
 
 _ZONES = list(Zone)
 _LONGEST_CRUMPLE = 1.6
-_DOOR_DEPTH, _BULKHEAD = 0.25, 0.3
+_DOOR_DEPTH, _BULKHEAD = 0.25, 0.2
 """A door's share of the width, and the metres at each end of the cabin that are strong from side to side."""
 _BALLAST = 0.5
 """The floor is denser than its zone by this share, and the belt line lighter, as the running gear lies low."""

@@ -64,7 +64,7 @@ def _share(scene: Scene, end: End, count: int) -> None:
 
 
 @wp.func
-def _strike(scene: Scene, end: End, impulse: wp.vec3, culprit: int) -> None:
+def _strike(scene: Scene, end: End, impulse: wp.vec3, snag: wp.vec3, culprit: int) -> None:
     if end.body < 0:
         return
     wp.atomic_add(scene.impulses, end.body, 0, impulse)
@@ -73,6 +73,8 @@ def _strike(scene: Scene, end: End, impulse: wp.vec3, culprit: int) -> None:
     if culprit != 0:
         scene.touches[end.body, culprit & (NOTED_TOUCHES - 1)] = culprit
     if scene.bodies[end.body].soft:
+        wp.atomic_sub(scene.impulses, end.body, 2, snag * wp.dot(impulse, snag))
+        wp.atomic_sub(scene.impulses, end.body, 3, wp.cross(end.arm, snag) * wp.dot(impulse, snag))
         change = impulse * scene.bodies[end.body].frame / scene.matter[matter_at(end.particle, layout.MASS)]
         kick(scene.state, end.particle, scene.cell, _offset(scene, end), change)
 
@@ -120,8 +122,8 @@ def press(scene: Scene) -> None:
             scene.springs[contact.spring] = spring
             if force > 0.0:
                 impulse = (normal * force + at_most(held + drag * DAMPER, contact.friction * force)) * dt
-                _strike(scene, contact.pushed, impulse, contact.culprit)
-                _strike(scene, contact.other, -impulse, contact.pushed.body + 1)
+                _strike(scene, contact.pushed, impulse, contact.snag, contact.culprit)
+                _strike(scene, contact.other, -impulse, contact.snag, contact.pushed.body + 1)
 
 
 @wp.func

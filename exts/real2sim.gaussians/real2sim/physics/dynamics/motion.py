@@ -20,20 +20,22 @@ def _write_drive(scene: Scene, b: int, field: int, value: wp.vec3) -> None:
 
 
 @wp.func
-def _advance(scene: Scene, b: int, dt: float, impulse: wp.vec3, angular_impulse: wp.vec3) -> None:
-    """The impulses are its contacts', which its particles have already had."""
+def _advance(scene: Scene, b: int, dt: float) -> None:
+    """Its particles have already had its contacts' impulses, and get the rest through its drive."""
     body = scene.bodies[b]
+    impulse, angular_impulse = scene.impulses[b, 0], scene.impulses[b, 1]
+    change = scene.impulses[b, 2] / body.mass
+    moment = scene.impulses[b, 3]
     if asleep(body):
         return
     if wp.length_sq(impulse) > 0.0:
         body.guided = 0
-    change, moment = wp.vec3(), wp.vec3()
     if not body.guided:
-        change = wp.vec3(0.0, 0.0, -scene.gravity * dt)
+        change -= wp.vec3(0.0, 0.0, scene.gravity * dt)
     if body.wheeled:
         forces = wheel_forces(scene, body, b, dt)
         change += wp.spatial_top(forces) * (dt / body.mass)
-        moment = wp.spatial_bottom(forces) * dt
+        moment += wp.spatial_bottom(forces) * dt
     pose = body.pose
     body.angular_momentum += moment + angular_impulse
     pose.velocity += change + impulse / body.mass
@@ -67,9 +69,9 @@ def advance(scene: Scene) -> None:
     """One substep, after the contacts' own."""
     release(scene, wp.tid())
     for b in range(wp.tid(), scene.clock[0].bodies, scene.threads):
-        _advance(scene, b, scene.clock[0].dt, scene.impulses[b, 0], scene.impulses[b, 1])
-        scene.impulses[b, 0] = wp.vec3()
-        scene.impulses[b, 1] = wp.vec3()
+        _advance(scene, b, scene.clock[0].dt)
+        for row in range(4):
+            scene.impulses[b, row] = wp.vec3()
 
 
 @wp.kernel
@@ -78,5 +80,5 @@ def cruise(scene: Scene) -> None:
     for b in range(wp.tid(), scene.clock[0].bodies, scene.threads):
         for tick in range(scene.clock[0].ticks):
             for _substep in range(RIGID_SUBSTEPS):
-                _advance(scene, b, TICK / float(RIGID_SUBSTEPS), wp.vec3(), wp.vec3())
+                _advance(scene, b, TICK / float(RIGID_SUBSTEPS))
             scene.history[b, tick] = scene.bodies[b].pose

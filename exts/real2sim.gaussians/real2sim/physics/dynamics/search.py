@@ -33,6 +33,9 @@ MOST_TRAVEL = 0.05
 
 _FACING = -0.3
 """The cosine between two patches' normals below which they can push on each other."""
+_UP = wp.vec3(0.0, 0.0, 1.0)
+_UPRIGHT, _ABREAST = 0.9, 0.45
+"""A cosine, and metres in height between two vehicles' tyres."""
 _GRAIN_RADIUS = 0.4
 """Of a grain of sand, as a share of a patch's."""
 _SLACK = 0.004
@@ -186,6 +189,24 @@ def _facing_patch(scene: Scene, spot: Spot) -> int:
 
 
 @wp.func
+def _tyre_level(scene: Scene, b: int) -> float:
+    """Above `Clock.origin`."""
+    return float(scene.bodies[b].pose.position[2] - scene.clock[0].origin[2]) + scene.wheels[b, 0].foot[2]
+
+
+@wp.func
+def _snag(scene: Scene, a: int, b: int) -> bool:
+    """Whether they are vehicles on one road, which push each other only along it.
+
+    Real ones catch on each other's beams and wheels, where smooth wedges of foam would ride up.
+    """
+    upright = wp.min(scene.bodies[a].frame[2, 2], scene.bodies[b].frame[2, 2]) > _UPRIGHT
+    abreast = wp.abs(_tyre_level(scene, a) - _tyre_level(scene, b)) < _ABREAST
+    crumpling = scene.bodies[a].wheeled * scene.bodies[b].wheeled * scene.bodies[a].soft * scene.bodies[b].soft
+    return crumpling == 1 and upright and abreast
+
+
+@wp.func
 def _find_body(scene: Scene, s: int, spot: Spot) -> None:
     t = _facing_patch(scene, spot)
     if t >= 0:
@@ -193,6 +214,8 @@ def _find_body(scene: Scene, s: int, spot: Spot) -> None:
         gap, normal = other.place - spot.place, wp.normalize(other.normal - spot.normal)
         depth = wp.dot(gap, normal)
         if wp.length(gap - normal * depth) < wp.max(scene.patches[s].radius, scene.patches[t].radius):
+            if _snag(scene, spot.body, other.body):
+                contact.snag = wp.normalize((scene.bodies[spot.body].frame + scene.bodies[other.body].frame) * _UP)
             # Both take the impulse at one point, which keeps angular momentum too.
             contact.pushed.arm = spot.arm + 0.5 * gap
             contact.other = End(other.body, scene.patches[t].particle, other.arm - 0.5 * gap)

@@ -138,6 +138,8 @@ class Contact:
     depth: float
     """Metres of overlap, or below zero of gap."""
     friction: float
+    snag: wp.vec3
+    """Zero, or a direction in which it dents the two bodies, but moves neither as a whole."""
     culprit: int
     """What to report: 0 for the ground, a body's number plus 1, or an obstacle's negated, less 1."""
     velocity: wp.vec3
@@ -199,7 +201,7 @@ class Scene:
     history: wp.array2d[Pose]
     drives: wp.array2d[float]
     impulses: wp.array2d[wp.vec3]
-    """From contacts, in this substep: linear and angular."""
+    """From contacts, in this substep: linear and angular, and the same again for what snags take back."""
     blows: wp.array2d[float]
     """The hardest blow foreseen, in m/s; and the sum of its contacts' impulses in this tick."""
     touches: wp.array2d[int]
