@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from real2sim.export.sequence import render_scene
     from real2sim.export.turntable import draw_turntable
     from real2sim.export.video import VideoWriter
+    from real2sim.jobs.calibration import calibrate_vehicle
+    from real2sim.jobs.crash_test import crash_test
     from real2sim.jobs.demo import run_demo
     from real2sim.jobs.doctor import diagnose
     from real2sim.jobs.evaluation import evaluate_scene
@@ -19,18 +21,22 @@ if TYPE_CHECKING:
     from real2sim.physics.simulate import simulate_scene
     from real2sim.reconstruct.job import reconstruct_scene
     from real2sim.render.select import open_renderer
-    from real2sim.scene.materials import Material
+    from real2sim.scene.materials import Material, VehicleMaterial
     from real2sim.stage.changes import (
         AddWall,
+        Bend,
         Duplicate,
         Move,
         Remove,
+        Retime,
         Rotate,
         SetMaterial,
         SetVelocity,
+        TuneMaterial,
         Vector,
     )
     from real2sim.stage.edit import edit_scene
+    from real2sim.stage.presets import material_preset
     from real2sim.stage.read import SceneStage
     from real2sim.support.errors import InputError
     from real2sim.synthetic.record import synthesize_log
@@ -38,22 +44,29 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AddWall",
+    "Bend",
     "Duplicate",
     "InputError",
     "Material",
     "Move",
     "Remove",
+    "Retime",
     "Rotate",
     "SceneStage",
     "SetMaterial",
     "SetVelocity",
+    "TuneMaterial",
     "Vector",
+    "VehicleMaterial",
     "VideoWriter",
+    "calibrate_vehicle",
+    "crash_test",
     "diagnose",
     "draw_turntable",
     "edit_scene",
     "evaluate_scene",
     "inspect_path",
+    "material_preset",
     "open_renderer",
     "read_log",
     "reconstruct_scene",
@@ -68,6 +81,8 @@ _HOMES = {
     "export.sequence": ("render_scene",),
     "export.turntable": ("draw_turntable",),
     "export.video": ("VideoWriter",),
+    "jobs.calibration": ("calibrate_vehicle",),
+    "jobs.crash_test": ("crash_test",),
     "jobs.demo": ("run_demo",),
     "jobs.doctor": ("diagnose",),
     "jobs.evaluation": ("evaluate_scene",),
@@ -76,18 +91,22 @@ _HOMES = {
     "physics.simulate": ("simulate_scene",),
     "reconstruct.job": ("reconstruct_scene",),
     "render.select": ("open_renderer",),
-    "scene.materials": ("Material",),
+    "scene.materials": ("Material", "VehicleMaterial"),
     "stage.changes": (
         "AddWall",
+        "Bend",
         "Duplicate",
         "Move",
         "Remove",
+        "Retime",
         "Rotate",
         "SetMaterial",
         "SetVelocity",
+        "TuneMaterial",
         "Vector",
     ),
     "stage.edit": ("edit_scene",),
+    "stage.presets": ("material_preset",),
     "stage.read": ("SceneStage",),
     "support.errors": ("InputError",),
     "synthetic.record": ("synthesize_log",),

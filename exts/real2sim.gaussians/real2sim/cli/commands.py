@@ -154,21 +154,27 @@ def edit(
     words: Annotated[list[str], Argument(metavar="EDIT", help="Edits, applied in order.")],
     output: options.Layer,
 ) -> Report:
-    """Move, turn, copy or remove actors, as a new layer.
+    """Move, turn, re-route, copy or remove actors, as a new layer.
 
     \b
       move      ACTOR VECTOR [time=S]
       rotate    ACTOR degrees=D [time=S]
+      bend      ACTOR VECTOR time=S [span=S]
+      retime    ACTOR [delay=S] [pace=N] [time=S]
       duplicate ACTOR [VECTOR] [name=NAME] [standing=yes] [time=S]
       remove    ACTOR
       velocity  ACTOR VECTOR [time=S]
-      material  ACTOR type=jelly|metal|foam|sand [density=] [youngs_modulus=]
-                [poissons_ratio=] [yield_stress=] [friction_angle=] [friction=]
+      material  ACTOR [type=sedan|suv|van|truck|FILE] [mass=] [friction=] [grip=]
+                [ride_frequency=] [ride_damping=]
+      material  ACTOR zone=front|rear|cabin|doors|roof [yield_stress=] [hardening=]
+                [youngs_modulus=] [poissons_ratio=] [density=]
+      material  ACTOR type=rigid|jelly|metal|foam|sand [mass=] [friction=] [density=]
+                [youngs_modulus=] [poissons_ratio=] [yield_stress=] [hardening=] [friction_angle=]
       wall      [ACTOR] VECTOR [degrees=] [width=] [height=] [thickness=] [name=] [time=S]
 
     A VECTOR is the sum of any of forward=, left=, up= and lengths= in the actor's own axes, and x=, y=, z= in
     the world's, in metres or m/s. The actor's position and heading are those at time= seconds, by default 0.
-    A wall is placed from the actor's nose.
+    A wall is placed from the actor's nose. Without type=, a material keeps the values that are not given.
 
     \b
       real2sim edit scene.usdz move van_0 left=3.5 rotate van_0 degrees=-15 -o lane.usda
@@ -195,16 +201,64 @@ def simulate(
     actors: Annotated[
         str | None, Option(metavar="A,B", help="Actors to simulate from the start, besides any that are hit.")
     ] = None,
-    cell: Annotated[float | None, Option(metavar="M", help="The grid's spacing, in metres.")] = None,
+    cell: options.Cell = None,
     *,
     device: Device,
     progress: Progress,
 ) -> Report:
-    """Simulate actors as soft bodies, and bake that as a layer."""
+    """Drive and crash actors, and bake that as a layer."""
     names = options.names(actors, "--actors")
     chosen = _given(start=start, duration=duration, gravity=gravity, actors=names, cell=cell)
     result = real2sim.simulate_scene(scene, output, **chosen, device=device, progress=progress)
     return Report(result, reports.simulation(result))
+
+
+@command
+def crash_test(
+    output: options.Folder,
+    vehicle: Annotated[
+        str | None,
+        Option(metavar="NAME", help="sedan, suv, van, truck, a preset's file, or an actor of --scene."),
+    ] = None,
+    scene: Annotated[
+        Path | None, Option("--scene", metavar="SCENE", help="The scene that has the vehicle.")
+    ] = None,
+    mass: options.Mass = None,
+    speed: options.Speed = None,
+    measured: options.Measured = None,
+    cell: options.Cell = None,
+    *,
+    device: Device,
+    progress: Progress,
+) -> Report:
+    """Run a vehicle into a barrier, and plot its pulse."""
+    chosen = _given(vehicle=vehicle, scene=scene, mass=mass, speed=speed, measured=measured, cell=cell)
+    result = real2sim.crash_test(output, **chosen, device=device, progress=progress)
+    return Report(result, reports.crash_test(result))
+
+
+@command
+def calibrate(
+    output: Annotated[Path, Option("--output", "-o", metavar="PRESET.usda", help="The preset to write.")],
+    vehicle: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The preset to start from: sedan, suv, van, truck, or a file."),
+    ] = None,
+    mass: options.Mass = None,
+    speed: options.Speed = None,
+    measured: options.Measured = None,
+    crush: Annotated[
+        float | None, Option(metavar="M", help="The crush to aim for, in place of a pulse.")
+    ] = None,
+    cell: options.Cell = None,
+    *,
+    device: Device,
+    progress: Progress,
+) -> Report:
+    """Fit a vehicle preset to a measured pulse or a wanted crush."""
+    chosen = _given(vehicle=vehicle, mass=mass, speed=speed, measured=measured, crush=crush, cell=cell)
+    result = real2sim.calibrate_vehicle(output, **chosen, device=device, progress=progress)
+    return Report(result, reports.calibration(result))
 
 
 @command

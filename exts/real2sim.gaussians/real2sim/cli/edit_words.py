@@ -4,29 +4,34 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from real2sim.scene.materials import Material, MaterialType
+from real2sim.scene.materials import VALUE_NAMES, tuned
 from real2sim.stage.changes import (
     AddWall,
+    Bend,
     Duplicate,
     Edit,
     Move,
     Remove,
+    Retime,
     Rotate,
     SetMaterial,
     SetVelocity,
+    TuneMaterial,
     Vector,
 )
+from real2sim.stage.presets import PRESETS, material_preset
 from real2sim.support.errors import InputError, unknown_name
 
 _VECTOR = tuple(field.name for field in dataclasses.fields(Vector))
-_MATERIAL = tuple(field.name for field in dataclasses.fields(Material) if field.name != "kind")
 _SETTINGS = {
     "move": (*_VECTOR, "time"),
     "rotate": ("degrees", "time"),
+    "bend": (*_VECTOR, "time", "span"),
+    "retime": ("delay", "pace", "time"),
     "duplicate": (*_VECTOR, "name", "time", "standing"),
     "remove": (),
     "velocity": (*_VECTOR, "time"),
-    "material": ("type", *_MATERIAL),
+    "material": ("type", "zone", *VALUE_NAMES),
     "wall": (*_VECTOR, "time", "degrees", "width", "height", "thickness", "name"),
 }
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
@@ -68,7 +73,7 @@ def _phrases(words: Sequence[str]) -> Iterator[tuple[str, str | None, list[str]]
 
 
 def _value(name: str, text: str, phrase: str) -> str | bool | float:
-    if name in ("name", "type"):
+    if name in ("name", "type", "zone"):
         return text
     try:
         return _TRUTH[text.lower()] if name == "standing" else float(text)
@@ -80,7 +85,7 @@ def _value(name: str, text: str, phrase: str) -> str | bool | float:
 
 def _edit(verb: str, actor: str | None, settings: dict[str, Any]) -> Edit:
     parts = {name: settings.pop(name) for name in _VECTOR if name in settings}
-    if verb in ("move", "velocity", "wall") and not parts:
+    if verb in ("move", "bend", "velocity", "wall") and not parts:
         raise InputError(f"give at least one of {', '.join(f'{name}=' for name in _VECTOR)}")
     vector = Vector(**parts)
     if verb == "wall":
@@ -94,14 +99,24 @@ def _edit(verb: str, actor: str | None, settings: dict[str, Any]) -> Edit:
             if "degrees" not in settings:
                 raise InputError("give degrees=")
             return Rotate(actor, **settings)
+        case "bend":
+            if "time" not in settings:
+                raise InputError("give the waypoint's time=")
+            return Bend(actor, vector, **settings)
+        case "retime":
+            if not settings.keys() & {"delay", "pace"}:
+                raise InputError("give delay= or pace=")
+            return Retime(actor, **settings)
         case "duplicate":
             return Duplicate(actor, vector, **settings)
         case "velocity":
             return SetVelocity(actor, vector, **settings)
         case "material":
-            if "type" not in settings:
-                raise InputError(f"give type= as one of {', '.join(MaterialType)}")
-            preset = Material.preset(settings.pop("type"))
-            return SetMaterial(actor, dataclasses.replace(preset, **settings))
+            if not settings.keys() - {"zone"}:
+                raise InputError(f"give a value to change, or type= as one of {', '.join(PRESETS)}")
+            kind, zone = settings.pop("type", None), settings.pop("zone", None)
+            if kind is None:
+                return TuneMaterial(actor, settings, zone)
+            return SetMaterial(actor, tuned(material_preset(kind), settings, zone))
         case _:
             return Remove(actor)

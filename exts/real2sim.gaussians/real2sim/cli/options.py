@@ -22,6 +22,14 @@ Minutes = Annotated[float | None, Option(metavar="M", help="A bound on the time 
 Holdout = Annotated[
     int | None, Option(metavar="N", help="Hold out each frame whose index is N-1 modulo N, for scoring.")
 ]
+Cell = Annotated[float | None, Option(metavar="M", help="The grid's spacing; by default 0.2 m.")]
+Mass = Annotated[float | None, Option(metavar="KG", help="By default, the vehicle's own.")]
+Speed = Annotated[
+    float | None, Option(metavar="M_PER_S", help="By default a measured velocity's first, or else 56 km/h.")
+]
+Measured = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="A measured pulse. Give it again for channels to average.")
+]
 
 COMMON = {
     "device": (Annotated[Device, Option(help="Where to compute.")], Device.AUTO),

@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from real2sim.export.sequence import Rendering
+    from real2sim.jobs.calibration import Calibration
+    from real2sim.jobs.crash_test import CrashTest
     from real2sim.jobs.demo import Demo
     from real2sim.jobs.doctor import Diagnosis
     from real2sim.jobs.evaluation import Evaluation
     from real2sim.jobs.inspection import LogSummary, SceneSummary, SplatFileSummary
+    from real2sim.physics.barrier.pulse import PulseFigures
     from real2sim.physics.simulate import Simulation
     from real2sim.reconstruct.job import Reconstruction
     from real2sim.web.view import Viewing
@@ -117,20 +120,64 @@ def evaluation(result: Evaluation) -> str:
 
 
 def simulation(result: Simulation) -> str:
-    heading = ("actor", "from (s)", "mass (kg)", "speed (m/s)", "deformation (m)", "first hit")
+    heading = (
+        "actor",
+        "from (s)",
+        "mass (kg)",
+        "speed (m/s)",
+        "delta-v (m/s)",
+        "peak (g)",
+        "crush (m)",
+        "first hit",
+    )
     bodies = [
         (
             body.name,
             f"{body.start:.2f}",
             f"{body.mass:,.0f}",
             f"{body.initial_speed:.1f} to {body.final_speed:.1f}",
-            f"{body.peak_deformation:.3f} peak, {body.final_deformation:.3f} left",
+            f"{body.delta_v:.1f}",
+            f"{body.peak_g:.0f}",
+            f"{body.peak_deformation:.2f}, {body.final_deformation:.2f} left",
             f"{body.touched[0]} at {body.first_contact_time:.2f} s" if body.touched else "nothing",
         )
         for body in result.bodies
     ]
     span = f"{result.duration:g} s from {result.start:g} s, in {result.substeps:,} substeps"
     return f"Wrote {result.layer}: {span}" + (f"\n{table([heading, *bodies])}" if bodies else "")
+
+
+def crash_test(result: CrashTest) -> str:
+    lines = [
+        f"{result.mass:,.0f} kg at {result.speed:.2f} m/s",
+        _pulses(simulated=result.simulated, measured=result.measured),
+        f"{result.residual_crush:.2f} m of crush stays; the cabin shortened by {100 * result.cabin_shortening:.1f} cm at most",
+    ]
+    if result.rms is not None:
+        lines.append(f"The velocities differ by {result.rms:.2f} m/s RMS")
+    return "\n".join([*lines, f"Wrote {result.layer}, {result.pulse} and {result.plot}"])
+
+
+def calibration(result: Calibration) -> str:
+    lines = [
+        _pulses(before=result.before, after=result.after),
+        f"Front: yield stress {result.yield_stress / 1e3:.1f} kPa, hardening {result.hardening:.2f}, "
+        f"Young's modulus {result.youngs_modulus / 1e6:.1f} MPa",
+    ]
+    if result.rms_after is not None:
+        lines.append(
+            f"From the measured pulse: {result.rms_before:.2f} m/s RMS before, {result.rms_after:.2f} after"
+        )
+    return "\n".join([*lines, f"Wrote {result.preset}"])
+
+
+def _pulses(**pulses: PulseFigures | None) -> str:
+    rows = [("", "crush (m)", "standstill (ms)", "restitution", "peak (g)")]
+    for name, pulse in pulses.items():
+        if pulse:
+            stop = "never" if pulse.standstill_time is None else f"{1000 * pulse.standstill_time:.1f}"
+            rows.append((name, f"{pulse.crush:.3f}", stop, f"{pulse.restitution:.2f}", f"{pulse.peak_g:.0f}"))
+    return table(rows)
 
 
 def rendering(result: Rendering) -> str:

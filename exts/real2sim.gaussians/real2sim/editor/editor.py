@@ -173,7 +173,9 @@ class Editor:
 
     def drop(self, actor: str, *, whole_path: bool = True) -> Step:
         """Laying a `whole_path` takes too long for every step of a drag."""
-        return self._edit("Drop onto the road", lambda scene, now: placing.drop(scene, actor, now, whole_path=whole_path))
+        return self._edit(
+            "Drop onto the road", lambda scene, now: placing.drop(scene, actor, now, whole_path=whole_path)
+        )
 
     def clearance(self, actor: str) -> float | None:
         """Metres above the road, or None where there is none."""

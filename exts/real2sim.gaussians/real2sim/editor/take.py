@@ -60,7 +60,9 @@ class Take:
             time_s, bodies = self.start + tick * TICK, []
             for recording in run.begun_before(tick + 1):
                 actor = recording.participant.actor
-                pose = np.linalg.solve(world_from_prim(actor.body.GetParent(), time_s), recording.pose_at(tick))
+                pose = np.linalg.solve(
+                    world_from_prim(actor.body.GetParent(), time_s), recording.pose_at(tick)
+                )
                 shape, readout = recording.shape_at(tick), recording.readout_at(tick)
                 bodies.append(LiveBody(actor.name, actor.path, pose, shape, readout))
             return Moment(time_s, tuple(bodies))

@@ -75,7 +75,9 @@ class Body:
         """The m/s of a blow, and the m/s² of a load, that it takes without deforming."""
 
         solid = structure.solid
-        self._surface = np.ascontiguousarray((solid.particles[solid.patches.owners] + solid.patches.offsets).T)
+        self._surface = np.ascontiguousarray(
+            (solid.particles[solid.patches.owners] + solid.patches.offsets).T
+        )
         extremes = np.unique((_COMPASS @ self._surface).argmax(axis=1))
         self._outline = self._surface[:, extremes].T, solid.patches.owners[extremes]
         matter, points = layout.matter_blocks(structure.matter), self._points(len(store.matter) * LANES)
@@ -95,14 +97,26 @@ class Body:
         return points if feet is None else np.vstack([points, feet])
 
     def core_velocity(self) -> Array:
-        """[3] m/s in the world, while it is soft."""
-        return self._store.bodies.read(self._row)["frame"][0] @ (self._field(layout.VELOCITY, 3) @ self._core)
+        """[3] m/s in the world."""
+        row = self._store.bodies.read(self._row)[0]
+        if self.soft:
+            return row["frame"] @ (self._field(layout.VELOCITY, 3) @ self._core)
+        return self.rigid_core_velocity(row["pose"], self.form)
+
+    def rigid_core_velocity(self, pose: Array, form: Form) -> Array:
+        arm = Rotation.from_quat(pose["turn"]).apply(self.structure.core_middle - form.centre)
+        return pose["velocity"] + np.cross(pose["spin"], arm)
 
     def soften(self) -> None:
         """Its particles take on the motion of the whole, and from here on have their own."""
         with self._store.bodies.edited(self._row) as rows:
             pose, frame = rows["pose"][0], rows["frame"][0]
-            self._put(self._field(layout.POSITION, 3), self._gradients(), pose["velocity"] @ frame, pose["spin"] @ frame)
+            self._put(
+                self._field(layout.POSITION, 3),
+                self._gradients(),
+                pose["velocity"] @ frame,
+                pose["spin"] @ frame,
+            )
             rows["soft"], rows["still"] = 1, 0.0
             rows["damping"] = _JELLY_DAMPING if self.structure.kind is MaterialType.JELLY else 0.0
             self._reach = float(np.linalg.norm(pose["spin"]) * np.linalg.norm(rows["half_size"])) * TICK
@@ -139,7 +153,11 @@ class Body:
             if self.structure.kind in (MaterialType.FOAM, MaterialType.METAL):
                 rows["damping"] = _SETTLING_DAMPING if self._calm > 1 else 0.0
         self._reshape(turn.astype(np.float32) @ positions, centre)
-        if self._calm >= _CALM_TICKS and unrest < _CALM_UNREST and self.structure.kind is not MaterialType.SAND:
+        if (
+            self._calm >= _CALM_TICKS
+            and unrest < _CALM_UNREST
+            and self.structure.kind is not MaterialType.SAND
+        ):
             self._harden()
 
     def _harden(self) -> None:
@@ -158,7 +176,10 @@ class Body:
 
     def _take_first_shape(self) -> None:
         solid, dents = self.structure.solid, self.launch.dents
-        positions, gradients = self._rest, np.repeat(np.eye(3, dtype=np.float32)[..., None], self._count, axis=2)
+        positions, gradients = (
+            self._rest,
+            np.repeat(np.eye(3, dtype=np.float32)[..., None], self._count, axis=2),
+        )
         if dents is not None:
             slopes = np.gradient(dents[solid.nearest], *solid.spacing, axis=(0, 1, 2))
             gradients += np.stack([slope[tuple(solid.sites.T)].T for slope in slopes], axis=1)
@@ -179,8 +200,13 @@ class Body:
         # APIC gives each particle the spin of its stencil, and that has inertia too.
         spread = (positions * self._weights) @ positions.T + np.eye(3) * self._stencil_spread
         with self._store.bodies.edited(self._row) as rows:
-            rows["inverse_inertia"] = np.linalg.inv(self.structure.mass * (np.eye(3) * np.trace(spread) - spread))
-            rows["middle"], rows["half_size"] = self._box.mean(axis=0) - centre, np.diff(self._box, axis=0) / 2
+            rows["inverse_inertia"] = np.linalg.inv(
+                self.structure.mass * (np.eye(3) * np.trace(spread) - spread)
+            )
+            rows["middle"], rows["half_size"] = (
+                self._box.mean(axis=0) - centre,
+                np.diff(self._box, axis=0) / 2,
+            )
         if (feet := self.structure.feet) is not None:
             with self._store.wheels.edited(self._row) as wheels:
                 wheels["foot"] = feet - centre
@@ -208,7 +234,10 @@ class Body:
         with self._store.bodies.edited(self._row) as rows:
             rows["mass"], rows["friction"] = structure.mass, material.friction
             rows["lift"], rows["guided"] = self.launch.lift, self.launch.guided
-            rows["granular"], rows["wheeled"] = structure.kind is MaterialType.SAND, structure.feet is not None
+            rows["granular"], rows["wheeled"] = (
+                structure.kind is MaterialType.SAND,
+                structure.feet is not None,
+            )
             rows["first_patch"], rows["point_count"] = points.start, points.stop - points.start
             rows["patch_count"] = len(structure.solid.patches.owners)
             rows["grip"], rows["ride_damping"] = gear.grip, gear.ride_damping
@@ -239,7 +268,9 @@ def _thresholds(structure: Structure, wave_speed: float) -> tuple[float, float]:
         return math.inf, math.inf
     # A blow starts a wave whose strain is its speed over the wave's.
     yield_strain = np.min(structure.matter[layout.STRENGTH] / (2 * structure.matter[layout.SHEAR]))
-    tolerance = 0.1 if structure.kind is MaterialType.JELLY else min(max(0.7 * yield_strain * wave_speed, 0.1), 2.0)
+    tolerance = (
+        0.1 if structure.kind is MaterialType.JELLY else min(max(0.7 * yield_strain * wave_speed, 0.1), 2.0)
+    )
     return tolerance, max(30.0, 40 * tolerance)
 
 

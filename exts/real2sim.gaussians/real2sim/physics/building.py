@@ -49,7 +49,9 @@ def actor_structure(actor: StageActor, time_s: float, cell: float) -> Structure:
     shell = shell[((shell > box[0] - _OVERHANG) & (shell < box[1] + _OVERHANG)).all(axis=1)]
     box = _seen_box(box, shell)
     if not is_vehicle(actor.label):
-        return uniform_structure(_bevelled(box, shell, cell), as_plain_material(material, actor.size_in_world()))
+        return uniform_structure(
+            _bevelled(box, shell, cell), as_plain_material(material, actor.size_in_world())
+        )
     origin = np.append(box[:, :2].mean(axis=0), box[0, 2])
     body = _fitted(styles_of(actor.label) or (Style.TRUCK,), box[1] - box[0], shell - origin)
     return vehicle_structure(body, material, cell, tuple(origin.round(4).tolist()))
@@ -93,4 +95,6 @@ def _bevelled(box: Array, shell: Array, cell: float) -> Solid:
     half = (box[1] - box[0]) / 2
     normals = _BEVELS / half / np.linalg.norm(_BEVELS / half, axis=1, keepdims=True)
     least = normals @ box.mean(axis=0) + 0.8 * np.linalg.norm(normals * half, axis=1)
-    return convex_solid(box, cell, normals, np.maximum(np.quantile(shell @ normals.T, _BEVEL_QUANTILE, axis=0), least))
+    return convex_solid(
+        box, cell, normals, np.maximum(np.quantile(shell @ normals.T, _BEVEL_QUANTILE, axis=0), least)
+    )

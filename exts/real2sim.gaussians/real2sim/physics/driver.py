@@ -28,12 +28,16 @@ _FIELDS = ("steering", "throttle", "brake")
 class Driver:
     """Without a path, or past its end, it coasts straight on."""
 
-    def __init__(self, body: Body, path: Trajectory | None, solid_from_body: Array, start: float, hit_time: float) -> None:
+    def __init__(
+        self, body: Body, path: Trajectory | None, solid_from_body: Array, start: float, hit_time: float
+    ) -> None:
         self.hit_time = hit_time
         self._body, self._start = body, start
         feet = body.structure.feet
         self._wheelbase = 0.0 if feet is None else float(feet[0, 0] - feet[2, 0])
-        self._plan = [] if path is None else _plan(path, np.linalg.solve(solid_from_body, body.form.centre), start)
+        self._plan = (
+            [] if path is None else _plan(path, np.linalg.solve(solid_from_body, body.form.centre), start)
+        )
         self._parked = False
 
     def drive(self, time_s: float, row: Array, gravity: float) -> None:
@@ -52,7 +56,10 @@ class Driver:
         controls = 0.0, 0.0, LOCKED * (self._parked or time_s >= self.hit_time + REACTION_TIME - 1e-6)
         if planned:
             heading = complex(1 - 2 * (qy * qy + qz * qz), 2 * (qx * qy + qw * qz))
-            resistance = gravity * (ROLLING_RESISTANCE * math.copysign(1, (velocity / (heading or 1)).real) + 2 * (qx * qz - qw * qy))
+            resistance = gravity * (
+                ROLLING_RESISTANCE * math.copysign(1, (velocity / (heading or 1)).real)
+                + 2 * (qx * qz - qw * qy)
+            )
             controls = self._pursue(step, position, velocity, heading / (abs(heading) or 1) or 1, resistance)
         for name, value in zip(_FIELDS, controls, strict=True):
             row[name] = value
@@ -90,5 +97,10 @@ def _plan(path: Trajectory, centre: Array, start: float) -> list[tuple[complex, 
 
     velocities = rate(level, path.times)
     accelerations = rate(velocities, times) if len(times) else velocities
-    columns = np.interp(times, path.times, level), velocities, accelerations, np.interp(times, path.times, places[:, 2])
+    columns = (
+        np.interp(times, path.times, level),
+        velocities,
+        accelerations,
+        np.interp(times, path.times, places[:, 2]),
+    )
     return list(zip(*(column.tolist() for column in columns), strict=True))

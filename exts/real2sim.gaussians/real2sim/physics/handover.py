@@ -53,7 +53,9 @@ def is_aloft(actor: StageActor, time_s: float, ground: Ground) -> bool:
     return under is not None and bool(pose[2, 3] - under[0, 2, 3] > allowed)
 
 
-def hand_over(actor: StageActor, time_s: float, cell: float, ground: Ground, note: BakeNote | None) -> Handover:
+def hand_over(
+    actor: StageActor, time_s: float, cell: float, ground: Ground, note: BakeNote | None
+) -> Handover:
     """`note` is an earlier bake's, if that bake is what moves the actor at this time."""
     world_from_solid, solid_from_body = split_pose(actor.world_from_body(time_s))
     structure = actor_structure(actor, time_s, cell)
@@ -71,7 +73,9 @@ def hand_over(actor: StageActor, time_s: float, cell: float, ground: Ground, not
     launch, drops = Launch(world_from_solid, velocity, spin, dents=dents), np.zeros(4)
     if note:
         launch, drops = replace(launch, lift=note.lift), np.array(note.wheel_drops)
-    elif (under := ground.frames_under(world_from_solid[None], 0.4 * np.array(actor.size_in_world()[:2]))) is not None:
+    elif (
+        under := ground.frames_under(world_from_solid[None], 0.4 * np.array(actor.size_in_world()[:2]))
+    ) is not None:
         normal, gaps = under[0, :3, 2], _gaps(structure, world_from_solid, ground)
         # A track's height is noisy, and people give level velocities on sloping roads.
         level = abs(velocity @ normal) < 0.5 + 0.15 * np.linalg.norm(velocity)
@@ -93,7 +97,9 @@ def _gaps(structure: Structure, world_from_solid: Array, ground: Ground) -> Arra
     """Metres up from the ground to its patches, and then to any tyres."""
     solid = structure.solid
     points = solid.particles[solid.patches.owners] + solid.patches.offsets
-    placed = transform_points(world_from_solid, points if structure.feet is None else np.vstack([points, structure.feet]))
+    placed = transform_points(
+        world_from_solid, points if structure.feet is None else np.vstack([points, structure.feet])
+    )
     return placed[:, 2] - ground.heights(placed[:, :2])
 
 

@@ -39,21 +39,21 @@ def check_simulation(
         where = f"{scene.source}: actor {actor.name}"
         if not all(0 < side < math.inf for side in actor.size):
             raise InputError(f"{where} has the size {actor.size}, which no solid can fill")
-        size = actor.size_in_world(start)
-        if max(size) > MAX_SIZE:
-            raise InputError(f"{where} measures {max(size):,.0f} m, and the limit is {MAX_SIZE:g}")
-        if (particles := lattice_shape(np.array(size), cell).prod()) > MAX_PARTICLES:
-            raise InputError(
-                f"{where} needs {particles:,.0f} particles at a cell of {cell:g} m, and the limit is "
-                f"{MAX_PARTICLES:,}; use a larger cell"
-            )
-        if (speed := float(np.linalg.norm(actor.velocity(start)))) > MAX_SPEED:
-            raise InputError(f"{where} moves at {speed:,.0f} m/s, and the limit is {MAX_SPEED:g}")
-        check_waves(_waves(actor.material(), size), cell, where)
+        speed = float(np.linalg.norm(actor.velocity(start)))
+        check_body(where, actor.size_in_world(start), actor.material(), speed, cell)
 
 
-def check_waves(waves: float, cell: float, where: str) -> None:
-    if (substeps := substeps_per_tick(waves, cell)) > MAX_SUBSTEPS:
+def check_body(where: str, size: Size, material: AnyMaterial, speed: float, cell: float) -> None:
+    if max(size) > MAX_SIZE:
+        raise InputError(f"{where} measures {max(size):,.0f} m, and the limit is {MAX_SIZE:g}")
+    if (particles := lattice_shape(np.array(size), cell).prod()) > MAX_PARTICLES:
+        raise InputError(
+            f"{where} needs {particles:,.0f} particles at a cell of {cell:g} m, and the limit is "
+            f"{MAX_PARTICLES:,}; use a larger cell"
+        )
+    if speed > MAX_SPEED:
+        raise InputError(f"{where} moves at {speed:,.0f} m/s, and the limit is {MAX_SPEED:g}")
+    if (substeps := substeps_per_tick(waves := _waves(material, size), cell)) > MAX_SUBSTEPS:
         raise InputError(
             f"{where} needs {substeps:,} substeps in each {1000 * TICK:g} ms for its waves of {waves:,.0f} m/s, "
             f"and the limit is {MAX_SUBSTEPS:,}; lower its Young's modulus or Poisson's ratio, or raise its mass"

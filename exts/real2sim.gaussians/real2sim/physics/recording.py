@@ -100,7 +100,9 @@ class Recording:
         index, tick, before = self.participant.body.index, self._world.ticks, self._spans[-1].form
         form, touches = stride.forms[index], stride.touches.get(index, ())
         self._starts.append(tick - stride.ticks + 1)
-        self._spans.append(_Span(stride.poses[index], form, stride.core_velocities.get(index), self._recorder.readout))
+        self._spans.append(
+            _Span(stride.poses[index], form, stride.core_velocities.get(index), self._recorder.readout)
+        )
         if struck := bool(touches or stride.loads[index] > _JOLT):
             self._struck.append(tick)
             self._touched |= {name: tick for name in touches if name not in self._touched}
@@ -141,7 +143,9 @@ class Recording:
         eventful = np.add.outer([*self._struck, *self._keys, self._first + 1, end], np.arange(-1, 2))
         keyed = (ticks % _CALM_TICKS == 0) | np.isin(ticks, eventful)
         poses = self._with_scale(self._poses(end)[keyed])
-        return BakedActor(participant.actor, note, self._time(0) + ticks[keyed] * TICK, poses, self._shapes(end))
+        return BakedActor(
+            participant.actor, note, self._time(0) + ticks[keyed] * TICK, poses, self._shapes(end)
+        )
 
     def result(self, end: int) -> BodyResult:
         body, (span, row) = self.participant.body, self._span(end)
@@ -184,13 +188,20 @@ class Recording:
             return
         skin, first = self._new_skin(), read_shape(self.participant.actor, self._time(self._first))
         dents = self._keys[keys[0]].displacements[self.participant.body.structure.solid.nearest]
-        yield Shape(self._time(keys[0]), first.gaussians, first.proxy_points, dents if first.dents.any() else 0 * dents)
+        yield Shape(
+            self._time(keys[0]),
+            first.gaussians,
+            first.proxy_points,
+            dents if first.dents.any() else 0 * dents,
+        )
         for key in keys[1:]:
             yield self._shape(key, skin)
 
     def _shape(self, key: int, skin: Skin) -> Shape:
         dents = self._keys[key].displacements[self.participant.body.structure.solid.nearest]
-        return Shape(self._time(key), skin.gaussians(dents), skin.points(self._whole.proxy_points, dents), dents)
+        return Shape(
+            self._time(key), skin.gaussians(dents), skin.points(self._whole.proxy_points, dents), dents
+        )
 
     def _new_skin(self) -> Skin:
         actor, handover = self.participant.actor, self.participant.handover
@@ -201,7 +212,9 @@ class Recording:
             handover.solid_from_body,
             self._whole.gaussians,
             fold_height=FOLD_HEIGHT * buckles,
-            sun=self._world.scene.sunlight().seen_from(split_pose(first_pose)[0] if np.linalg.det(first_pose) else np.eye(4)),
+            sun=self._world.scene.sunlight().seen_from(
+                split_pose(first_pose)[0] if np.linalg.det(first_pose) else np.eye(4)
+            ),
         )
 
     @cached_property
@@ -217,9 +230,7 @@ class Recording:
         span, row = self._span(max(tick, self._first))
         if span.core_velocity is not None:
             return span.core_velocity
-        pose, structure = span.poses[row], self.participant.body.structure
-        arm = Rotation.from_quat(pose["turn"]).apply(structure.core_middle - span.form.centre)
-        return pose["velocity"] + np.cross(pose["spin"], arm)
+        return self.participant.body.rigid_core_velocity(span.poses[row], span.form)
 
     def _clearances(self, end: int) -> Array:
         body, counts = self.participant.body, [len(span.poses) for span in self._spans]
@@ -233,7 +244,9 @@ class Recording:
 
     def _poses(self, end: int) -> Array:
         """[T, 4, 4] `world_from_solid` at each tick."""
-        rows = np.concatenate([span.poses.view(np.uint8) for span in self._spans]).view(self._spans[0].poses.dtype)
+        rows = np.concatenate([span.poses.view(np.uint8) for span in self._spans]).view(
+            self._spans[0].poses.dtype
+        )
         centres = np.repeat([s.form.centre for s in self._spans], [len(s.poses) for s in self._spans], axis=0)
         return _solid_poses(rows, centres)[: end + 1 - self._first]
 

@@ -67,4 +67,6 @@ class Run:
         return bake_samples(self.world.scene, actors, self.world.start + end * TICK, settings)
 
     def _enrol(self) -> None:
-        self.recordings += [Recording(new, self.world) for new in self.world.participants[len(self.recordings) :]]
+        self.recordings += [
+            Recording(new, self.world) for new in self.world.participants[len(self.recordings) :]
+        ]

@@ -48,7 +48,9 @@ class Scenery:
         rows = [np.zeros((0, 4))]
         for part in self._parts:
             gaussians, scale = part.gaussians, np.cbrt(abs(np.linalg.det(part.world_from_local)))
-            firm = (gaussians.opacities > _LEAST_OPACITY) & (gaussians.scales.max(axis=1) * scale < _MOST_SIZE)
+            firm = (gaussians.opacities > _LEAST_OPACITY) & (
+                gaussians.scales.max(axis=1) * scale < _MOST_SIZE
+            )
             places = transform_points(part.world_from_local, gaussians.means[firm])
             rows.append(np.column_stack([places, gaussians.opacities[firm]]))
         splats = np.concatenate(rows)
@@ -69,7 +71,9 @@ class Scenery:
             return rows[:, :3], rows[:, 2]
         heights = rows[:, 2] - self._ground.heights(rows[:, :2])
         free = self._raster()
-        for footprint in self._driven[(np.abs(self._driven - corner - reach).max(axis=2) < 2 * reach).any(axis=1)]:
+        for footprint in self._driven[
+            (np.abs(self._driven - corner - reach).max(axis=2) < 2 * reach).any(axis=1)
+        ]:
             cv2.fillConvexPoly(free, np.round((footprint - corner) / _PIXEL).astype(np.int32), 1)
         x, y = ((rows[:, :2] - corner) / _PIXEL).astype(int).T
         used = (heights > _BANDS[0]) & (heights < _BANDS[-1]) & (free[y, x] == 0)
@@ -85,7 +89,9 @@ class Scenery:
         raster = self._raster()
         x, y = ((points[:, :2] - corner) / _PIXEL).astype(int).T
         raster[y, x] = 1
-        raster = cv2.morphologyEx(cv2.dilate(raster, _disc(_THICKNESS)), cv2.MORPH_CLOSE, _disc(_WIDEST_GAP / 2))
+        raster = cv2.morphologyEx(
+            cv2.dilate(raster, _disc(_THICKNESS)), cv2.MORPH_CLOSE, _disc(_WIDEST_GAP / 2)
+        )
         pieces = cv2.connectedComponents(raster)[1]
         tallest = np.zeros(pieces.max() + 1)
         np.maximum.at(tallest, pieces[y, x], heights)
@@ -94,7 +100,9 @@ class Scenery:
         for contour in cv2.findContours(raster, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
             xy = corner + (cv2.approxPolyDP(contour, 1.0, closed=True)[:, 0] + 0.5) * _PIXEL
             low, rise = self._ground.heights(xy), tallest[pieces[contour[0, 0, 1], contour[0, 0, 0]]]
-            edge = np.stack([np.column_stack([xy, low - _FOOTING]), np.column_stack([xy, low + rise])], axis=1)
+            edge = np.stack(
+                [np.column_stack([xy, low - _FOOTING]), np.column_stack([xy, low + rise])], axis=1
+            )
             quads.append(np.concatenate([edge, np.roll(edge, 1, axis=0)[:, ::-1]], axis=1))
         vertices = np.concatenate(quads).reshape(-1, 3)
         triangles = np.arange(len(vertices)).reshape(-1, 4)[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)

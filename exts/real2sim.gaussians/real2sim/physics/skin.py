@@ -110,4 +110,6 @@ def _folds(points: Array) -> tuple[Array, Array]:
     phases = (points @ waves.T + random.uniform(0, 2 * np.pi, len(waves))).astype(np.float32)
     sines = 0.97 * np.sin(phases)
     scale = 1.5 / len(waves)
-    return np.arcsin(sines).sum(axis=1) * scale, (0.97 * np.cos(phases) / np.sqrt(1 - sines**2)) @ waves * scale
+    return np.arcsin(sines).sum(axis=1) * scale, (
+        0.97 * np.cos(phases) / np.sqrt(1 - sines**2)
+    ) @ waves * scale

@@ -166,7 +166,11 @@ def carry(
     rotations_out[g] = wp.vec4(rotation[3], rotation[0], rotation[1], rotation[2])
 
     normal = wp.normalize(wp.cw_div(before * rider.normal, bounded) * after)
-    light = _light(look, normal) / _light(look, rider.normal) * (1.0 - _CREVICE * folded * wp.max(0.4 - rider.fold, 0.0) / 1.4)
+    light = (
+        _light(look, normal)
+        / _light(look, rider.normal)
+        * (1.0 - _CREVICE * folded * wp.max(0.4 - rider.fold, 0.0) / 1.4)
+    )
     gain = wp.clamp(wp.pow(light, 1.0 / 2.2), 0.5, 1.35)
     gloss = _GLOSS * (_mirrored_sky(normal) - _mirrored_sky(rider.normal))
     colour = wp.vec3(0.5) + harmonics[g, 0] * DC_BASIS

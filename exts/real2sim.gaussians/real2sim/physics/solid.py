@@ -59,7 +59,9 @@ class Solid:
         """[X, Y, Z] the particle at each site, or else the nearest one."""
         numbers = np.full(self.shape, -1)
         numbers[tuple(self.sites.T)] = np.arange(len(self.sites))
-        return numbers[tuple(distance_transform_edt(numbers < 0, return_distances=False, return_indices=True))]
+        return numbers[
+            tuple(distance_transform_edt(numbers < 0, return_distances=False, return_indices=True))
+        ]
 
 
 def lattice_shape(size: Array, cell: float) -> Array:

@@ -78,7 +78,9 @@ def uniform_structure(solid: Solid, material: Material, feet: Array | None = Non
     return Structure(solid, material, _weighed(matter, solid, material.mass), None, feet)
 
 
-def convex_solid(box: Array, cell: float, normals: Array | None = None, reaches: Array | None = None) -> Solid:
+def convex_solid(
+    box: Array, cell: float, normals: Array | None = None, reaches: Array | None = None
+) -> Solid:
     """A `box` [2, 3], less what lies further along any of the unit `normals` [K, 3] than `reaches` [K]."""
     planes = np.column_stack([np.vstack([np.eye(3), -np.eye(3)]), np.append(box[1], -box[0])])
     if normals is not None and reaches is not None:
@@ -100,7 +102,9 @@ def as_plain_material(material: AnyMaterial, size: tuple[float, ...]) -> Materia
 def _filled_bodywork(body: Bodywork, origin: tuple[float, ...], cell: float) -> Solid:
     half = body.length / 2, body.width / 2
     box = np.array([(-half[0], -half[1], body.clearance), (*half, body.height)]) + origin
-    return fill_solid(lambda *xyz: Faces(body, *(a - b for a, b in zip(xyz, origin, strict=True))).hull, box, cell)
+    return fill_solid(
+        lambda *xyz: Faces(body, *(a - b for a, b in zip(xyz, origin, strict=True))).hull, box, cell
+    )
 
 
 def _zones(body: Bodywork, places: Array, spacing: Array) -> Array:

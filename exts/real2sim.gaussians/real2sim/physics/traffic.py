@@ -78,7 +78,9 @@ def driven_footprints(scene: SceneStage) -> Array:
     for actor in scene.actors:
         if not (was_moved(actor) or has_another_path(actor)):
             keyed = actor.motion_times()
-            poses = np.array([actor.world_from_body(time_s) for time_s in (keyed[::2] if len(keyed) else [0.0])])
+            poses = np.array(
+                [actor.world_from_body(time_s) for time_s in (keyed[::2] if len(keyed) else [0.0])]
+            )
             corners = _SQUARE * (np.array(actor.size[:2]) / 2 + 2 * _NEARLY)
             footprints.append(corners @ poses[:, :2, :2].mT + poses[:, None, :2, 3])
     for camera in scene.camera_names[:1] if len(scene.frame_numbers) > 1 else ():
@@ -94,7 +96,9 @@ class Traffic:
         self.actors = {actor.name: actor for actor in actors}
         """Remove one from here when physics takes it over."""
         self._start = start
-        self._edited = {name for name, actor in self.actors.items() if was_moved(actor) or has_another_path(actor)}
+        self._edited = {
+            name for name, actor in self.actors.items() if was_moved(actor) or has_another_path(actor)
+        }
         self._collider_boxes: dict[Collider, OrientedBox] = {}
         self._boxes: dict[int, dict[str, OrientedBox | None]] = {}
         self._overlapped_at_first: dict[tuple[str, str], bool] = {}
@@ -114,7 +118,9 @@ class Traffic:
         gaps = np.abs(centres - np.clip(centres, bounds[:, :1], bounds[:, 1:])).max(axis=2, initial=0.0)
         return [(index, self.actors[names[row]]) for index, row in np.argwhere(gaps < reaches).tolist()]
 
-    def is_in_the_way(self, actor: StageActor, box: OrientedBox, velocity: Array, whirl: float, now: float) -> bool:
+    def is_in_the_way(
+        self, actor: StageActor, box: OrientedBox, velocity: Array, whirl: float, now: float
+    ) -> bool:
         """Whether a `box` will reach it soon after the glance `now`. Its corners also move at `whirl` m/s."""
         if actor.name not in self.actors or not (here := self.box(actor.name, int(now))):
             return False
@@ -131,7 +137,9 @@ class Traffic:
         """
         self._boxes.pop(glance - 2, None)
         names, centres, reaches = self._spheres(glance)
-        self._collider_boxes = {c: self._collider_boxes.get(c) or _box_around(c) for c in colliders if len(c.mesh.triangles)}
+        self._collider_boxes = {
+            c: self._collider_boxes.get(c) or _box_around(c) for c in colliders if len(c.mesh.triangles)
+        }
         doomed = set()
         for name, centre, reach in zip(names, centres, reaches, strict=True):
             coming = self._coming(name, glance)

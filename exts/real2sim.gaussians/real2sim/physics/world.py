@@ -89,7 +89,9 @@ class World:
         if self._colliders_move:
             self._colliders = self.scene.colliders(self.time)
         self._take_over_newcomers(glance)
-        for actor in self._traffic.about_to_collide(self._colliders, lambda box: self._scenery.points(box), glance):
+        for actor in self._traffic.about_to_collide(
+            self._colliders, lambda box: self._scenery.points(box), glance
+        ):
             self._take_over(actor)
         self._take_over_struck()
         self._prepare()
@@ -115,9 +117,13 @@ class World:
             checked = len(self.participants)
             for index, actor in self._traffic.near(reaches, glance):
                 pose, turn = rows[index]["pose"], Rotation.from_quat(rows[index]["pose"]["turn"]).as_matrix()
-                box = OrientedBox(pose["position"] + turn @ rows[index]["middle"], turn * rows[index]["half_size"])
+                box = OrientedBox(
+                    pose["position"] + turn @ rows[index]["middle"], turn * rows[index]["half_size"]
+                )
                 whirl = np.linalg.norm(pose["spin"]) * box.radius
-                if self._traffic.is_in_the_way(actor, box, pose["velocity"], whirl, glance + since / _TICKS_PER_GLANCE):
+                if self._traffic.is_in_the_way(
+                    actor, box, pose["velocity"], whirl, glance + since / _TICKS_PER_GLANCE
+                ):
                     self._take_over(actor)
         return len(self.participants) > count
 

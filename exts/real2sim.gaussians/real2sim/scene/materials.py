@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Any, TypeVar
 
 from real2sim.support.errors import InputError
 
@@ -144,15 +145,30 @@ class VehicleMaterial:
         """kg."""
         return self.mass or self.density * math.prod(size)
 
-    def with_zone(self, zone: Zone | str, **values: float) -> "VehicleMaterial":
-        """With other `values` for some fields of one zone's `Material`."""
-        if unread := [name for name in values if name not in ZONE_FIELDS]:
-            raise InputError(f"zone {zone}: has no {unread[0]} (it has: {', '.join(ZONE_FIELDS)})")
-        changed = replace(self.zones[Zone(zone)], **values)  # type: ignore[arg-type]
-        return replace(self, zones={**self.zones, Zone(zone): changed})
-
 
 AnyMaterial = Material | VehicleMaterial
+_Material = TypeVar("_Material", bound=AnyMaterial)
+
+VEHICLE_FIELDS = ("mass", "density", "friction", "grip", "ride_frequency", "ride_damping")
+PLAIN_FIELDS = ("mass", "friction", *ZONE_FIELDS, "friction_angle")
+VALUE_NAMES = tuple(dict.fromkeys(PLAIN_FIELDS + VEHICLE_FIELDS))
+
+
+def tuned(material: _Material, values: Mapping[str, float], zone: Zone | str | None = None) -> _Material:
+    """With other `values` for some of its fields, or of one zone's. A new density ends a stated mass."""
+    is_vehicle = isinstance(material, VehicleMaterial)
+    if zone is not None and not is_vehicle:
+        raise InputError(f"{material.name} has no zones; only a vehicle's preset does")
+    known = ZONE_FIELDS if zone is not None else VEHICLE_FIELDS if is_vehicle else PLAIN_FIELDS
+    if unknown := [name for name in values if name not in known]:
+        hint = "; name a zone for that" if is_vehicle and unknown[0] in ZONE_FIELDS else ""
+        raise InputError(f"{zone or material.name} has no {unknown[0]} (it has: {', '.join(known)}){hint}")
+    changes: dict[str, Any] = dict(values)
+    if isinstance(material, VehicleMaterial) and zone is not None:
+        changes = {"zones": {**material.zones, Zone(zone): replace(material.zones[Zone(zone)], **changes)}}
+    elif "density" in values:
+        changes.setdefault("mass", None)
+    return replace(material, **changes)
 
 
 def material_values(material: AnyMaterial) -> list[object]:

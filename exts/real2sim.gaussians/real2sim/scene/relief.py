@@ -32,7 +32,9 @@ def relief(places: Array, rises: Array, shape: tuple[int, ...]) -> Array:
     keys, rises = np.ravel_multi_index(tuple(nodes[used].T), shape), rises[used]
     rises = rises[np.lexsort((rises, keys))]
     keys, counts = np.unique(keys, return_counts=True)
-    low, level, high = (rises[np.cumsum(counts) - counts + (counts * q).astype(int)] for q in (0.1, 0.35, 0.6))
+    low, level, high = (
+        rises[np.cumsum(counts) - counts + (counts * q).astype(int)] for q in (0.1, 0.35, 0.6)
+    )
     heights = np.full(shape, np.nan)
     agreed = (counts >= _LEAST_POINTS) & (high - low < _FLATNESS)
     heights.flat[keys[agreed]] = level[agreed]

@@ -173,8 +173,12 @@ class RoadPlanes:
     def __init__(self, vertices: Array) -> None:
         # A kerb's close-set vertices would make the nearest few a poor guide to the plane.
         places = np.asarray(vertices, np.float64)
-        _, cells, counts = np.unique(_keys(np.round(places[:, :2] / 2)), return_inverse=True, return_counts=True)
-        self._vertices = np.column_stack([np.bincount(cells, column) for column in places.T]) / counts[:, None]
+        _, cells, counts = np.unique(
+            _keys(np.round(places[:, :2] / 2)), return_inverse=True, return_counts=True
+        )
+        self._vertices = (
+            np.column_stack([np.bincount(cells, column) for column in places.T]) / counts[:, None]
+        )
         self._tree = KDTree(self._vertices[:, :2], balanced_tree=False)
 
     def at(self, xy: Array) -> GroundPlane:

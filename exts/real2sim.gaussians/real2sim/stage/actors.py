@@ -115,8 +115,15 @@ class StageActor:
         measures = {name: value for name, value in zip(names, values, strict=False) if name in MEASURES}
         body = replace(USUAL[Style(authored(proxy, "real2sim:style"))], **measures)
         in_range = all(abs(value) < 100 for value in measures.values())
-        if not (in_range and body.clearance < body.belt < body.roof and body.cabin_end < body.cowl and body.width > 0):
-            raise InputError(f"{source_name(self.stage)}: the measures of {proxy.GetPath()} describe no vehicle")
+        if not (
+            in_range
+            and body.clearance < body.belt < body.roof
+            and body.cabin_end < body.cowl
+            and body.width > 0
+        ):
+            raise InputError(
+                f"{source_name(self.stage)}: the measures of {proxy.GetPath()} describe no vehicle"
+            )
         return body
 
     def material(self) -> AnyMaterial:

@@ -97,7 +97,13 @@ def read_bake_notes(scene: SceneStage) -> dict[str, BakeNote]:
         for path, values in layer.customLayerData.get(BAKE_KEY, {}).get("actors", {}).items():
             start = min(values["start"], notes[path].start) if path in notes else values["start"]
             velocity = values.get("authoredVelocity")
-            notes[path] = BakeNote(start, values["hitTime"], values["lift"], tuple(values["wheelDrops"]), None if velocity is None else tuple(velocity))
+            notes[path] = BakeNote(
+                start,
+                values["hitTime"],
+                values["lift"],
+                tuple(values["wheelDrops"]),
+                None if velocity is None else tuple(velocity),
+            )
     return notes
 
 
@@ -178,7 +184,12 @@ def _write_shapes(stage: Usd.Stage, baked: BakedActor) -> None:
 
 
 def _note_to_usd(note: BakeNote) -> dict[str, object]:
-    values: dict[str, object] = {"start": float(note.start), "hitTime": float(note.hit_time), "lift": float(note.lift), "wheelDrops": Gf.Vec4d(*note.wheel_drops)}
+    values: dict[str, object] = {
+        "start": float(note.start),
+        "hitTime": float(note.hit_time),
+        "lift": float(note.lift),
+        "wheelDrops": Gf.Vec4d(*note.wheel_drops),
+    }
     if note.authored_velocity is not None:
         values["authoredVelocity"] = Gf.Vec3d(*note.authored_velocity)
     return values

@@ -3,9 +3,10 @@
 An edit's `time` is the moment, in seconds, at which the actor's position and heading are taken.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
-from real2sim.scene.materials import AnyMaterial
+from real2sim.scene.materials import AnyMaterial, Zone
 from real2sim.support.errors import InputError
 
 MAX_MAGNITUDE = 1e6
@@ -130,6 +131,16 @@ class SetMaterial:
 
 
 @dataclass(frozen=True)
+class TuneMaterial:
+    """Change some values of the material that an actor has, by the names of their fields."""
+
+    actor: str
+    values: Mapping[str, float]
+    zone: Zone | str | None = None
+    """The zone of a vehicle whose values they are."""
+
+
+@dataclass(frozen=True)
 class AddWall(_Checked):
     """Add a box that simulated bodies hit. `at` is the middle of the foot of the face that they run into.
 
@@ -156,4 +167,4 @@ class AddWall(_Checked):
             raise InputError("a wall placed by forward, left, up or lengths needs an actor to measure from")
 
 
-Edit = Move | Rotate | Bend | Retime | Duplicate | Remove | SetVelocity | SetMaterial | AddWall
+Edit = Move | Rotate | Bend | Retime | Duplicate | Remove | SetVelocity | SetMaterial | TuneMaterial | AddWall

@@ -8,6 +8,7 @@ import numpy as np
 from pxr import Gf, Sdf, Usd, UsdGeom, UsdPhysics
 from scipy.spatial.transform import Rotation
 
+from real2sim.scene.materials import tuned
 from real2sim.scene.poses import rigid
 from real2sim.stage import schema
 from real2sim.stage.actors import StageActor
@@ -22,6 +23,7 @@ from real2sim.stage.changes import (
     Rotate,
     SetMaterial,
     SetVelocity,
+    TuneMaterial,
     Vector,
 )
 from real2sim.stage.layers import editable_prim, new_layer
@@ -85,6 +87,13 @@ def apply_edit(scene: SceneStage, edit: Edit) -> None:
         case SetMaterial():
             actor = _editable_actor(scene, edit.actor)
             bind_material(actor.prim, edit.material, actor.size_in_world())
+        case TuneMaterial():
+            material = scene.actor(edit.actor).material()
+            try:
+                material = tuned(material, edit.values, edit.zone)
+            except InputError as error:
+                raise InputError(f"{scene.source}: material of {edit.actor}: {error}") from None
+            apply_edit(scene, SetMaterial(edit.actor, material))
         case AddWall():
             _add_wall(scene, edit)
         case _:
@@ -146,7 +155,9 @@ def _shift(scene: SceneStage, actor: StageActor, offset: Array, by: Vector, time
     """`offset` [3] is `by` in the world."""
     lift = _in_world(Vector(up=by.up, z=by.z), actor, time_s)
     if not np.allclose(offset, lift):
-        carry_actor(scene, actor.path, kept_on_road(scene, actor, rigid(translation=offset - lift), time_s), time_s)
+        carry_actor(
+            scene, actor.path, kept_on_road(scene, actor, rigid(translation=offset - lift), time_s), time_s
+        )
         lay_on_road(scene, actor, time_s)
     _displace(actor, rigid(translation=lift), time_s)
 
@@ -163,7 +174,9 @@ def _set_velocity(actor: StageActor, in_world: Array, time_s: float) -> None:
     in_parent = Gf.Vec3f(*(_parent_from_world(actor, time_s)[:3, :3] @ in_world).tolist())
     UsdPhysics.RigidBodyAPI(actor.prim).CreateVelocityAttr(in_parent)
     own = Gf.Vec3d(*(in_world @ without_scale(world_from_prim(actor.prim, time_s))[:3, :3]).round(9).tolist())
-    apply_api(actor.prim, schema.VELOCITY_API, {"real2sim:setVelocity": in_parent, "real2sim:ownVelocity": own})
+    apply_api(
+        actor.prim, schema.VELOCITY_API, {"real2sim:setVelocity": in_parent, "real2sim:ownVelocity": own}
+    )
 
 
 def _duplicate(scene: SceneStage, edit: Duplicate) -> None:

@@ -87,7 +87,9 @@ def overridden(material: _Material, prim: Usd.Prim, only: Iterable[str] | None =
     if (density := authored(prim, "physics:density")) is not None:
         values["density"] = _as_typed(density * _density_unit(prim.GetAttribute("physics:density")))
     if isinstance(material, VehicleMaterial):
-        zones = {zone: overridden(material.zones[zone], p, ZONE_FIELDS) for zone, p in zone_prims(prim).items()}
+        zones = {
+            zone: overridden(material.zones[zone], p, ZONE_FIELDS) for zone, p in zone_prims(prim).items()
+        }
         values["zones"] = {**material.zones, **zones}
     try:
         given = {name: values[name] for name in only or values if values.get(name) is not None}

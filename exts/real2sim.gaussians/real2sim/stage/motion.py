@@ -51,7 +51,9 @@ def write_motion(stage: Usd.Stage, source: Usd.Prim, path: Trajectory) -> None:
         precision = UsdGeom.XformOp(existing).GetPrecision() if existing else UsdGeom.XformOp.PrecisionDouble
         operation = xformable.AddXformOp(kind, precision)
         value_type = operation.GetTypeName().type.pythonClass
-        set_samples(operation.GetAttr(), {c: value_type(*row) for c, row in zip(codes, rows.tolist(), strict=True)})
+        set_samples(
+            operation.GetAttr(), {c: value_type(*row) for c, row in zip(codes, rows.tolist(), strict=True)}
+        )
 
 
 def set_samples(attribute: Usd.Attribute, samples: dict[float, object]) -> None:

@@ -29,7 +29,11 @@ _INSTANT = 2e-3
 
 
 def has_editable_path(scene: SceneStage, actor: StageActor) -> bool:
-    return actor.body != actor.prim and len(actor.motion_times()) > 1 and actor.path not in read_bake_notes(scene)
+    return (
+        actor.body != actor.prim
+        and len(actor.motion_times()) > 1
+        and actor.path not in read_bake_notes(scene)
+    )
 
 
 def ground_frames(scene: SceneStage, actor: StageActor, poses: Array) -> Array | None:
@@ -103,18 +107,26 @@ def timed_attributes(actor: StageActor) -> list[Usd.Attribute]:
 
 def _editable_path(scene: SceneStage, actor: StageActor) -> Trajectory:
     if actor.path in read_bake_notes(scene):
-        raise InputError(f"{scene.source}: a bake moves {actor.name}; edit its path under the bake, or remove that")
+        raise InputError(
+            f"{scene.source}: a bake moves {actor.name}; edit its path under the bake, or remove that"
+        )
     if not has_editable_path(scene, actor):
-        raise InputError(f"{scene.source}: {actor.name} has no path, since it only stands; give it a velocity")
+        raise InputError(
+            f"{scene.source}: {actor.name} has no path, since it only stands; give it a velocity"
+        )
     return read_path(actor)
 
 
-def _carried_on(scene: SceneStage, actor: StageActor, times: Array, poses: Array, until: float) -> tuple[Array, Array]:
+def _carried_on(
+    scene: SceneStage, actor: StageActor, times: Array, poses: Array, until: float
+) -> tuple[Array, Array]:
     """Times and poses from the first of `times` and `poses`, away from the others."""
     count = min(math.ceil(abs(until - times[0]) / _KEY_SPACING), _MOST_KEYS)
     added, other = np.linspace(times[0], until, count + 1)[1:], min(3, len(times) - 1)
     carried = np.repeat(poses[:1], count, axis=0)
-    carried[:, :3, 3] += np.outer(added - times[0], (poses[other] - poses[0])[:3, 3] / (times[other] - times[0]))
+    carried[:, :3, 3] += np.outer(
+        added - times[0], (poses[other] - poses[0])[:3, 3] / (times[other] - times[0])
+    )
     return added, _laid(scene, actor, carried, poses[0])
 
 

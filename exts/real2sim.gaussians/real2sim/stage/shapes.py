@@ -71,7 +71,9 @@ def shape_values(actor: StageActor, shape: Shape) -> list[Value]:
     if proxy := _proxy_prim(actor):
         rows = np.ascontiguousarray(shape.proxy_points.T)
         values.append(Value(proxy, "points", _TYPES.Point3fArray, vectors(shape.proxy_points)))
-        values.append(Value(proxy, "extent", _TYPES.Float3Array, vectors(np.stack([rows.min(1), rows.max(1)]))))
+        values.append(
+            Value(proxy, "extent", _TYPES.Float3Array, vectors(np.stack([rows.min(1), rows.max(1)])))
+        )
     return values
 
 

@@ -67,8 +67,14 @@ def world_mesh(prims: Sequence[Usd.Prim], time_s: float = 0.0) -> Mesh:
             np.array(authored(prim, name, [], time_code(prim.GetStage(), time_s)), kind)
             for name, kind in (("points", float), ("faceVertexCounts", int), ("faceVertexIndices", int))
         )
-        if counts.sum() != len(indices) or (counts < 0).any() or ((indices < 0) | (indices >= len(points))).any():
-            raise InputError(f"{source_name(prim.GetStage())}: the faces of {prim.GetPath()} do not match its points")
+        if (
+            counts.sum() != len(indices)
+            or (counts < 0).any()
+            or ((indices < 0) | (indices >= len(points))).any()
+        ):
+            raise InputError(
+                f"{source_name(prim.GetStage())}: the faces of {prim.GetPath()} do not match its points"
+            )
         fans = np.maximum(counts - 2, 0)
         first = np.repeat(np.cumsum(counts) - counts, fans)
         second = first + 1 + np.arange(fans.sum()) - np.repeat(np.cumsum(fans) - fans, fans)

@@ -51,7 +51,9 @@ def _shared_yielding(scene: Scene, end: End, normal: wp.vec3) -> wp.vec2:
     if scene.bodies[end.body].soft:
         gain = kick_gain(scene.cell, _offset(scene, end)) * float(scene.particle_sharers[end.particle])
         return wp.vec2(gain / scene.matter[matter_at(end.particle, layout.MASS)])
-    first = wp.normalize(wp.cross(normal, wp.where(wp.abs(normal[2]) < 0.7, wp.vec3(0, 0, 1), wp.vec3(1, 0, 0))))
+    first = wp.normalize(
+        wp.cross(normal, wp.where(wp.abs(normal[2]) < 0.7, wp.vec3(0, 0, 1), wp.vec3(1, 0, 0)))
+    )
     across = yielding(scene, end, first) + yielding(scene, end, wp.cross(normal, first))
     return wp.vec2(yielding(scene, end, normal), across) * float(scene.sharers[end.body])
 
@@ -111,7 +113,9 @@ def press(scene: Scene) -> None:
         if scene.contacts[c].pressing:
             contact = scene.contacts[c]
             spring, normal = scene.springs[contact.spring], contact.normal
-            give = _shared_yielding(scene, contact.pushed, normal) + _shared_yielding(scene, contact.other, normal)
+            give = _shared_yielding(scene, contact.pushed, normal) + _shared_yielding(
+                scene, contact.other, normal
+            )
             stopping = contact.closing / (give[0] * dt)
             spring.force = wp.max(spring.force + SPRING * stopping, 0.0)
             force = wp.max(spring.force + DAMPER * stopping, 0.0)

@@ -54,7 +54,9 @@ def _advance(scene: Scene, b: int, dt: float) -> None:
     if not body.soft:
         body.frame = wp.quat_to_matrix(pose.turn)
     corner = wp.length(pose.velocity) + wp.length(pose.spin) * wp.length(body.half_size)
-    resting = corner < _STILL and scene.gravity > 0.0 and body.throttle == 0.0 and body.soft + body.guided == 0
+    resting = (
+        corner < _STILL and scene.gravity > 0.0 and body.throttle == 0.0 and body.soft + body.guided == 0
+    )
     body.still = wp.where(resting, body.still + dt, 0.0)
     if asleep(body):
         pose.velocity = wp.vec3()

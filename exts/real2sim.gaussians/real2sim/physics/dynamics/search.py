@@ -73,7 +73,10 @@ def _is_exposed(scene: Scene, b: int, arm: wp.vec3) -> int:
         if o != b:
             apart = wp.vec3(scene.bodies[b].pose.position - scene.bodies[o].pose.position) + arm
             inside = wp.quat_rotate_inv(scene.bodies[o].pose.turn, apart) - scene.bodies[o].middle
-            if wp.max(wp.abs(inside) - scene.bodies[o].half_size) < _reach(scene) + scene.bodies[o].unrest * TICK:
+            if (
+                wp.max(wp.abs(inside) - scene.bodies[o].half_size)
+                < _reach(scene) + scene.bodies[o].unrest * TICK
+            ):
                 return 1
     return 0
 
@@ -94,7 +97,9 @@ def place(scene: Scene) -> None:
         b = scene.close[index]
         body = scene.bodies[b]
         shift = wp.vec3(body.pose.position - scene.clock[0].origin)
-        for s in range(body.first_patch + wp.tid(), body.first_patch + _points_in_use(scene, b), scene.threads):
+        for s in range(
+            body.first_patch + wp.tid(), body.first_patch + _points_in_use(scene, b), scene.threads
+        ):
             patch, spot = scene.patches[s], Spot()
             deformation = read_matrix(scene.state, patch.particle, layout.DEFORMATION)
             offset = at_most(deformation * patch.offset, 1.3 * wp.length(patch.offset))
@@ -202,7 +207,9 @@ def _snag(scene: Scene, a: int, b: int) -> bool:
     """
     upright = wp.min(scene.bodies[a].frame[2, 2], scene.bodies[b].frame[2, 2]) > _UPRIGHT
     abreast = wp.abs(_tyre_level(scene, a) - _tyre_level(scene, b)) < _ABREAST
-    crumpling = scene.bodies[a].wheeled * scene.bodies[b].wheeled * scene.bodies[a].soft * scene.bodies[b].soft
+    crumpling = (
+        scene.bodies[a].wheeled * scene.bodies[b].wheeled * scene.bodies[a].soft * scene.bodies[b].soft
+    )
     return crumpling == 1 and upright and abreast
 
 
@@ -215,7 +222,9 @@ def _find_body(scene: Scene, s: int, spot: Spot) -> None:
         depth = wp.dot(gap, normal)
         if wp.length(gap - normal * depth) < wp.max(scene.patches[s].radius, scene.patches[t].radius):
             if _snag(scene, spot.body, other.body):
-                contact.snag = wp.normalize((scene.bodies[spot.body].frame + scene.bodies[other.body].frame) * _UP)
+                contact.snag = wp.normalize(
+                    (scene.bodies[spot.body].frame + scene.bodies[other.body].frame) * _UP
+                )
             # Both take the impulse at one point, which keeps angular momentum too.
             contact.pushed.arm = spot.arm + 0.5 * gap
             contact.other = End(other.body, scene.patches[t].particle, other.arm - 0.5 * gap)
@@ -234,7 +243,9 @@ def find(scene: Scene) -> None:
         b = scene.close[index]
         body = scene.bodies[b]
         friction = wp.where(body.granular, body.friction, wp.sqrt(body.friction * scene.road_friction))
-        for s in range(body.first_patch + wp.tid(), body.first_patch + _points_in_use(scene, b), scene.threads):
+        for s in range(
+            body.first_patch + wp.tid(), body.first_patch + _points_in_use(scene, b), scene.threads
+        ):
             spot, radius = scene.spots[s], 0.0
             if body.granular and s >= body.first_patch + body.patch_count:
                 radius = _GRAIN_RADIUS * scene.patches[s].radius

@@ -254,7 +254,9 @@ def over_ground(scene: Scene, b: int, arm: wp.vec3) -> wp.vec4:
     along_x, along_y = scene.tiles[tile, i + 1, j] - corner, scene.tiles[tile, i, j + 1] - corner
     twist = scene.tiles[tile, i + 1, j + 1] - corner - along_x - along_y
     normal = wp.normalize(wp.vec3(-along_x - twist * v, -along_y - twist * u, scene.ground_spacing))
-    rise = float(point[2] - wp.float64(corner)) - scene.bodies[b].lift - along_x * u - (along_y + twist * u) * v
+    rise = (
+        float(point[2] - wp.float64(corner)) - scene.bodies[b].lift - along_x * u - (along_y + twist * u) * v
+    )
     return wp.vec4(normal[0], normal[1], normal[2], rise * normal[2])
 
 

@@ -22,7 +22,10 @@ class Store:
         load_kernels(device, contact, motion, outlook, search)
         self.device = device
         self.bodies, self.wheels = Table(state.Body, device), Table(state.Wheel, device, 4)
-        self.outlooks, self.history = Table(state.Outlook, device), Table(state.Pose, device, state.MOST_TICKS)
+        self.outlooks, self.history = (
+            Table(state.Outlook, device),
+            Table(state.Pose, device, state.MOST_TICKS),
+        )
         self.drives, self.impulses = Table(float, device, layout.DRIVE_FIELDS), Table(wp.vec3, device, 4)
         self.blows, self.touches = Table(float, device, 2), Table(int, device, state.NOTED_TOUCHES)
         self.sharers, self.particle_sharers, self.close = (Table(int, device) for _ in range(3))
@@ -60,7 +63,10 @@ class Store:
         self._mesh, self._scene.obstacles = None, 0
         if obstacles:
             corners = np.concatenate([each.mesh.vertices[each.mesh.triangles] for each in obstacles])
-            counts, origin = [len(each.mesh.triangles) for each in obstacles], np.median(corners[:, 0], axis=0)
+            counts, origin = (
+                [len(each.mesh.triangles) for each in obstacles],
+                np.median(corners[:, 0], axis=0),
+            )
             points = wp.array((corners - origin).reshape(-1, 3), dtype=wp.vec3, device=self.device)
             self._mesh = wp.Mesh(points, wp.array(np.arange(len(points)), dtype=int, device=self.device))
             facets = [(number, each.friction, each.closed) for number, each in enumerate(obstacles)]
@@ -81,7 +87,11 @@ class Store:
         if not self._launches:
             for name, table in vars(self).items():
                 if isinstance(table, Table):
-                    setattr(self._scene, name, table.array.flatten() if name in ("state", "matter") else table.array)
+                    setattr(
+                        self._scene,
+                        name,
+                        table.array.flatten() if name in ("state", "matter") else table.array,
+                    )
         for kernel in kernels:
             if kernel not in self._launches:
                 self._launches[kernel] = wp.launch(

@@ -76,7 +76,9 @@ def matter_of(material: Material) -> Array:
         MaterialType.SAND: math.sqrt(2 / 3) * 6 * sine / (3 - sine),
         MaterialType.METAL: math.sqrt(2 / 3) * material.yield_stress,
     }.get(material.kind, material.yield_stress)
-    return np.array([material.density, 1, shear, 2 * shear * ratio / (1 - 2 * ratio), strength, material.hardening])
+    return np.array(
+        [material.density, 1, shear, 2 * shear * ratio / (1 - 2 * ratio), strength, material.hardening]
+    )
 
 
 def wave_speed(matter: Array) -> float:

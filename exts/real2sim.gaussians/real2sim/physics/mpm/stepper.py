@@ -103,7 +103,9 @@ class WarpStepper:
             launch.launch()
 
 
-def batch_of(domains: Sequence[Domain], drives: wp.array, cell: float, dt: float) -> tuple[transfer.Batch, int]:
+def batch_of(
+    domains: Sequence[Domain], drives: wp.array, cell: float, dt: float
+) -> tuple[transfer.Batch, int]:
     """What the Warp kernels need to know of `domains`, and how many nodes their grids have together."""
     grids, nodes = np.zeros(len(domains), transfer.Grid.numpy_dtype()), [d.shape.prod() for d in domains]
     for field in ("low", "shape", "law", "body"):

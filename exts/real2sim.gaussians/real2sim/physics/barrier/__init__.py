@@ -1,0 +1,1 @@
+"""A vehicle into a rigid barrier: the test, its pulse, and fitting a material to one."""
