@@ -20,7 +20,7 @@ from real2sim.stage.actors import StageActor
 from real2sim.support.arrays import Array
 
 _SUN = Sunlight((-0.3, -0.5, 0.66**0.5), 0.3)
-_PAINT = (0.72, 0.36, 0.08)
+_PAINT = (0.6, 0.27, 0.06)
 _STEP = 0.035
 _FLOOR_REACH, _FLOOR_STEP = 14.0, 0.125
 _STANDING = Trajectory(np.zeros(1), np.eye(4)[None])

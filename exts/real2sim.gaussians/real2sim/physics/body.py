@@ -78,6 +78,7 @@ class Body:
         self._surface = np.ascontiguousarray(
             (solid.particles[solid.patches.owners] + solid.patches.offsets).T
         )
+        self._hubs = solid.particles_at(structure.hubs)
         extremes = np.unique((_COMPASS @ self._surface).argmax(axis=1))
         self._outline = self._surface[:, extremes].T, solid.patches.owners[extremes]
         matter, points = layout.matter_blocks(structure.matter), self._points(len(store.matter) * LANES)
@@ -93,8 +94,7 @@ class Body:
 
     def outline(self, form: Form) -> Array:
         """[K, 3] its tyres, and the points of its surface that stand out most, in the solid's frame."""
-        points, feet = self._outline[0] + form.displacements[self._outline[1]], self.structure.feet
-        return points if feet is None else np.vstack([points, feet])
+        return np.vstack([self._outline[0] + form.displacements[self._outline[1]], self._feet(form)])
 
     def core_velocity(self) -> Array:
         """[3] m/s in the world."""
@@ -160,6 +160,10 @@ class Body:
         ):
             self._harden()
 
+    def _feet(self, form: Form) -> Array:
+        """Wheels are pushed about with their hubs, and keep their height."""
+        return self.structure.hubs + form.displacements[self._hubs] * (1, 1, 0) - (0, 0, self.structure.wheel_radius)
+
     def _harden(self) -> None:
         if self.structure.kind is MaterialType.JELLY:
             if _longest((self.form.displacements - self._first_form.displacements).T) > _SPRUNG_BACK:
@@ -207,7 +211,7 @@ class Body:
                 self._box.mean(axis=0) - centre,
                 np.diff(self._box, axis=0) / 2,
             )
-        if (feet := self.structure.feet) is not None:
+        if len(feet := self._feet(self.form)):
             with self._store.wheels.edited(self._row) as wheels:
                 wheels["foot"] = feet - centre
                 wheels["mass"] = self.structure.mass * _load_shares(feet[:, :2] - centre[:2])

@@ -13,10 +13,9 @@ from real2sim.physics.body import Form
 from real2sim.physics.building import undamaged
 from real2sim.physics.dynamics.state import TICK
 from real2sim.physics.readout import Readout, Recorder
-from real2sim.physics.skin import FOLD_HEIGHT, Skin
+from real2sim.physics.skin import Skin
 from real2sim.physics.solver import Stride
 from real2sim.physics.world import Participant, World
-from real2sim.scene.materials import MaterialType
 from real2sim.scene.poses import rigid, split_pose
 from real2sim.stage.bake import BakedActor, BakeNote
 from real2sim.stage.shapes import Shape, read_shape
@@ -205,17 +204,10 @@ class Recording:
 
     def _new_skin(self) -> Skin:
         actor, handover = self.participant.actor, self.participant.handover
-        buckles = handover.structure.kind in (MaterialType.FOAM, MaterialType.METAL)
-        first_pose = actor.world_from_body(0.0)
-        return Skin(
-            handover.structure.solid,
-            handover.solid_from_body,
-            self._whole.gaussians,
-            fold_height=FOLD_HEIGHT * buckles,
-            sun=self._world.scene.sunlight().seen_from(
-                split_pose(first_pose)[0] if np.linalg.det(first_pose) else np.eye(4)
-            ),
-        )
+        # Its colours were learned in the light of its first pose, and every bake must shade its dents alike.
+        pose = actor.world_from_body(0.0)
+        sun = self._world.scene.sunlight().seen_from(split_pose(pose)[0] if np.linalg.det(pose) else np.eye(4))
+        return Skin(handover.structure, handover.solid_from_body, self._whole.gaussians, sun)
 
     @cached_property
     def _whole(self) -> Shape:

@@ -9,41 +9,40 @@ from scipy.spatial import KDTree
 
 from real2sim.compute.tables import load_kernels
 from real2sim.physics import skinning
-from real2sim.physics.solid import Solid
+from real2sim.physics.structure import Structure
 from real2sim.scene.gaussians import Gaussians
 from real2sim.scene.harmonics import harmonic_basis
+from real2sim.scene.materials import MaterialType
 from real2sim.scene.shadows import GAMMA, Sunlight
+from real2sim.scene.vehicles.surface import TYRE_WIDTH
 from real2sim.support.arrays import Array
 
-FOLD_HEIGHT = 0.035
+FOLD_HEIGHT = 0.042
 """Metres. Sheet metal buckles in folds that are finer than the solver's grid, so they are drawn on."""
 
 _FOLD_LENGTHS = np.array([0.26, 0.3, 0.34, 0.38, 0.43, 0.5, 0.62])
 _THINNEST = 1e-5
 """Metres. A Gaussian with no thickness at all would have no third axis to follow."""
-_OVERCAST = Sunlight()
+_TYRE_MARGIN = 0.025
 
 
 class Skin:
     """Ask for its shapes in the order of time: each Gaussian's axes then keep their order and sense from one
     to the next, which interpolating between them needs."""
 
-    def __init__(
-        self,
-        solid: Solid,
-        solid_from_body: Array,
-        gaussians: Gaussians,
-        *,
-        fold_height: float = 0.0,
-        sun: Sunlight = _OVERCAST,
-    ) -> None:
+    def __init__(self, structure: Structure, solid_from_body: Array, gaussians: Gaussians, sun: Sunlight) -> None:
         """`gaussians` are undeformed, in the body's frame. `sun` is in the solid's."""
+        solid = structure.solid
         load_kernels("cpu", skinning)
         self._solid, self._solid_from_body, self._rest = solid, solid_from_body, gaussians
         means = gaussians.means @ solid_from_body.T
         riders = np.zeros(len(gaussians), skinning.Rider.numpy_dtype())
         riders["mean"], riders["place"] = means, self._places(means)
         riders["axes"] = (solid_from_body @ replace(gaussians, scales=gaussians.scales + _THINNEST).axes()).mT
+        for hub in structure.hubs:
+            x, y, z = (means - hub).T
+            rows = (np.hypot(x, z) < structure.wheel_radius + _TYRE_MARGIN) & (np.abs(y) < TYRE_WIDTH / 2 + 2 * _TYRE_MARGIN)
+            riders["on_wheel"][rows], riders["place"][rows] = 1, self._places(hub)
         patches = solid.patches
         nearest = KDTree(solid.particles[patches.owners] + patches.offsets).query(means, k=3)[1]
         normals = np.einsum("k,nki->ni", (1.2, 1.0, 0.7), patches.normals[nearest]) + 1e-6
@@ -54,7 +53,7 @@ class Skin:
 
         self._look = look = skinning.Look()
         look.body_from_solid, look.spacing = wp.mat33(np.linalg.inv(solid_from_body)), wp.vec3(solid.spacing)
-        look.fold_height = fold_height
+        look.fold_height = FOLD_HEIGHT * (structure.kind in (MaterialType.FOAM, MaterialType.METAL))
         look.sun = wp.vec3(np.multiply(sun.direction, (1 - sun.shade) ** -GAMMA - 1))
         directions = _spread_directions(3 * (gaussians.harmonics.shape[1] - 1) // 2)
         from_samples = np.linalg.pinv(harmonic_basis(directions, gaussians.degree)[:, 1:])

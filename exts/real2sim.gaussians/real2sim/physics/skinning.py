@@ -32,6 +32,8 @@ class Rider:
     fold: float
     """From -1 to 1: how far out it lies where the panel has buckled."""
     fold_slope: wp.vec3
+    on_wheel: int
+    """Whether it only goes along the road with its hub, whose `place` it has. A wheel stays round."""
 
 
 @wp.struct
@@ -139,8 +141,10 @@ def carry(
     # The true surface is half a site beyond the outermost particles.
     beyond = wp.min(wp.max(rider.place - inside, wp.vec3(-0.5)), wp.vec3(0.5))
     moved += slope * wp.cw_mul(beyond, look.spacing)
+    if rider.on_wheel:
+        moved = wp.vec3(moved[0], moved[1], 0.0)
     means_out[g] = look.body_from_solid * (rider.mean + moved)
-    if wp.ddot(slope, slope) < _UNDISTURBED * _UNDISTURBED:
+    if rider.on_wheel != 0 or wp.ddot(slope, slope) < _UNDISTURBED * _UNDISTURBED:
         return
 
     gradient = identity + slope

@@ -63,6 +63,11 @@ class Solid:
             tuple(distance_transform_edt(numbers < 0, return_distances=False, return_indices=True))
         ]
 
+    def particles_at(self, points: Array) -> Array:
+        """[N] those nearest to `points` [N, 3]."""
+        sites = np.clip((points - self.box[0]) // self.spacing, 0, np.subtract(self.shape, 1))
+        return self.nearest[tuple(sites.astype(int).T)]
+
 
 def lattice_shape(size: Array, cell: float) -> Array:
     """How many particles [3] span a box of `size` [3] along each axis, as floats."""

@@ -1,6 +1,6 @@
 """What a body is built of: its solid, the matter of each particle, and its wheels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
 
 import numpy as np
@@ -30,6 +30,7 @@ class Structure:
     """[P] each particle's place in `Zone`, if it is a `VehicleMaterial`."""
     feet: Array | None = None
     """[4, 3] the bottom of each tyre, in the order of `Wheel`."""
+    wheel_radius: float = 0.0
 
     @property
     def kind(self) -> MaterialType:
@@ -49,6 +50,11 @@ class Structure:
     def core_middle(self) -> Array:
         return self.core @ self.solid.particles
 
+    @property
+    def hubs(self) -> Array:
+        """[4, 3], or none."""
+        return np.zeros((0, 3)) if self.feet is None else self.feet + np.array([0, 0, self.wheel_radius])
+
     def within(self, zone: Zone) -> Array:
         """[P] bool."""
         return np.full(self.matter.shape[1], self.zones == _ZONES.index(zone))
@@ -62,7 +68,8 @@ def vehicle_structure(
     track = max(body.width - TYRE_WIDTH - 0.05, 0.6 * body.width) / 2
     feet = np.array([(axle, side, 0.0) for axle in body.axles for side in (track, -track)]) + origin
     if isinstance(material, Material):
-        return uniform_structure(solid, material, None if material.kind is MaterialType.SAND else feet)
+        plain = uniform_structure(solid, material)
+        return plain if plain.kind is MaterialType.SAND else replace(plain, feet=feet, wheel_radius=body.wheel_radius)
     places = solid.particles - origin
     zones = _zones(body, places, solid.spacing)
     matter = np.array([layout.matter_of(material.zones[zone]) for zone in Zone])[zones].T
@@ -70,12 +77,12 @@ def vehicle_structure(
     # Stiffness goes with density, or the lightest part's waves would set the substep.
     ballast = np.where(zones == _ZONES.index(Zone.ROOF), 1.0, 1 + _BALLAST * (1 - 2 * height))
     matter[[layout.MASS, layout.SHEAR, layout.LAME]] *= ballast
-    return Structure(solid, material, _weighed(matter, solid, material.nominal_mass(body.size)), zones, feet)
+    return Structure(solid, material, _weighed(matter, solid, material.nominal_mass(body.size)), zones, feet, body.wheel_radius)
 
 
-def uniform_structure(solid: Solid, material: Material, feet: Array | None = None) -> Structure:
+def uniform_structure(solid: Solid, material: Material) -> Structure:
     matter = np.repeat(layout.matter_of(material)[:, None], len(solid.volumes), axis=1)
-    return Structure(solid, material, _weighed(matter, solid, material.mass), None, feet)
+    return Structure(solid, material, _weighed(matter, solid, material.mass))
 
 
 def convex_solid(

@@ -3,7 +3,7 @@
 import itertools
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt, median_filter
+from scipy.ndimage import distance_transform_edt, maximum_filter, median_filter, uniform_filter
 
 from real2sim.support.arrays import Array
 
@@ -15,6 +15,8 @@ MAX_RELIEF = 0.3
 """Metres. What stands higher is an obstacle, and no part of the ground."""
 
 _LEAST_POINTS, _FLATNESS = 2, 0.05
+_STANDING, _LEAST_SEEN = 1.5, 0.45
+"""Near anything up to that many metres high, a rise counts only where that share of the ground was seen."""
 _SAME_LEVEL = 0.03
 """Metres between two nodes past which smoothing leaves the step between them."""
 _FADE = 4.0
@@ -28,8 +30,11 @@ def relief(places: Array, rises: Array, shape: tuple[int, ...]) -> Array:
     whose points do not agree is at the foot of a wall or a wheel, and counts as unseen.
     """
     nodes = np.round(places).astype(int)
-    used = (np.abs(rises) < MAX_RELIEF) & ((nodes >= 0) & (nodes < shape)).all(axis=1)
-    keys, rises = np.ravel_multi_index(tuple(nodes[used].T), shape), rises[used]
+    inside = ((nodes >= 0) & (nodes < shape)).all(axis=1)
+    keys, rises = np.ravel_multi_index(tuple(nodes[inside].T), shape), rises[inside]
+    standing = np.zeros(shape, bool)
+    standing.flat[keys[(rises > MAX_RELIEF) & (rises < _STANDING)]] = True
+    keys, rises = keys[np.abs(rises) < MAX_RELIEF], rises[np.abs(rises) < MAX_RELIEF]
     rises = rises[np.lexsort((rises, keys))]
     keys, counts = np.unique(keys, return_counts=True)
     low, level, high = (
@@ -38,7 +43,9 @@ def relief(places: Array, rises: Array, shape: tuple[int, ...]) -> Array:
     heights = np.full(shape, np.nan)
     agreed = (counts >= _LEAST_POINTS) & (high - low < _FLATNESS)
     heights.flat[keys[agreed]] = level[agreed]
-    if not agreed.any():
+    lonely = uniform_filter(np.isfinite(heights).astype(float), 5) < _LEAST_SEEN
+    heights[lonely & maximum_filter(standing, 5) & (heights > _SAME_LEVEL)] = np.nan
+    if np.isnan(heights).all():
         return np.zeros(shape)
     distances, nearest = distance_transform_edt(np.isnan(heights), return_indices=True)
     heights = median_filter(heights[tuple(nearest)], 5, mode="nearest")
