@@ -135,7 +135,12 @@ class Kit:
         )
         angles = local.ExtractRotation().Decompose(*map(Gf.Vec3d.Axis, (2, 1, 0)))
         values = {"translate": local.ExtractTranslation(), "rotateXYZ": tuple(a + 0.0 for a in angles)[::-1]}
-        self.commands._run(Transform(prim.GetPrim(), values))
+        arguments = {"paths": [self.selected[-1]]}
+        for key, name in (("translations", "translate"), ("rotation_eulers", "rotateXYZ")):
+            old = prim.GetPrim().GetAttribute(f"xformOp:{name}").Get()
+            changed = name == "translate" or degrees
+            arguments |= {f"old_{key}": list(old), f"new_{key}": list(values[name] if changed else old)}
+        self.commands._run(Transform(prim.GetPrim(), values), "TransformMultiPrimsSRTCpp", **arguments)
         self.frame()
 
     def _show(self, new):

@@ -135,6 +135,9 @@ class Timeline(Strict):
                 self._enter(PAUSE)
 
 
+POST_DO = "post_do"
+
+
 # copy: omni/kit/commands/command.py, Command
 class Command(ABC):
     @abstractmethod
@@ -144,6 +147,17 @@ class Command(ABC):
 class Commands(Strict):
     def __init__(self):
         self._classes, self._done, self._undone, self._failures = {}, [], [], []
+        self._callbacks, self._group = {}, None
+
+    # copy: omni/kit/commands/command.py, register_callback
+    def register_callback(self, name, cb_type, callback):
+        assert cb_type == POST_DO
+        self._callbacks[key := object()] = name, callback
+        return key
+
+    # copy: omni/kit/commands/command.py, unregister_callback
+    def unregister_callback(self, id):
+        del self._callbacks[id]
 
     # copy: omni/kit/commands/command.py, register
     def register(self, command_class):
@@ -160,7 +174,8 @@ class Commands(Strict):
         return self._run(self._classes[name](**kwargs))
 
     # copy: omni/kit/undo/undo.py. A command that fails is undone, and redo calls the same object again.
-    def _run(self, command):
+    # What a callback executes is undone along with the command, as Kit's automatic keying relies on.
+    def _run(self, command, name=None, **arguments):
         on_the_main_thread()
         try:
             result = command.do()
@@ -168,19 +183,32 @@ class Commands(Strict):
             command.undo()
             self._failures.append(str(error))
             return False, None
-        self._done.append(command)
+        if self._group is not None:
+            self._group.append(command)
+            return True, result
+        self._done.append(group := [command])
+        self._group = group
+        for wanted, callback in self._callbacks.values():
+            if wanted == name:
+                callback(arguments)
+        self._group = None
         return True, result
 
     def _undo(self):
-        self._undone.append(command := self._done.pop())
-        command.undo()
+        self._undone.append(group := self._done.pop())
+        for command in reversed(group):
+            command.undo()
 
     def _redo(self):
-        assert self._run(self._undone.pop())[0]
+        on_the_main_thread()
+        self._done.append(group := self._undone.pop())
+        for command in group:
+            command.do()
 
 
 def modules(kit):
-    commands = {name: getattr(kit.commands, name) for name in ("register", "unregister", "execute")}
+    names = "register", "unregister", "execute", "register_callback", "unregister_callback"
+    commands = {name: getattr(kit.commands, name) for name in names} | {"POST_DO_CALLBACK": POST_DO}
     events = {"PLAY": PLAY, "PAUSE": PAUSE, "STOP": STOP, "CURRENT_TIME_TICKED": TICKED}
     return {
         # copy: omni/usd/_impl/api.py, get_context

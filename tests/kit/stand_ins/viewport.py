@@ -82,7 +82,7 @@ class Viewport(Strict):
     def __init__(self, context, timeline, size=(480, 360)):
         self._context, self._timeline, self._size = context, timeline, size
         self._api, self._provider, self._depth = ViewportAPI(), ui.ByteImageProvider(), None
-        self._pick_in, self._picked = 0, []
+        self._pick_in, self._picked, self._selection_locks = 0, [], weakref.WeakSet()
         self._factories, self._layers = {_GIZMOS: lambda _: SceneLayer(self)}, {}
         flags = ui.WINDOW_FLAGS_NO_TITLE_BAR | ui.WINDOW_FLAGS_NO_SCROLLBAR | ui.WINDOW_FLAGS_NO_MOVE
         place = {"position_x": 0, "position_y": 0, "padding_x": 0, "padding_y": 0}
@@ -107,6 +107,12 @@ class Viewport(Strict):
             ui.ImageWithProvider(self._provider, fill_policy=ui.IwpFillPolicy.IWP_PRESERVE_ASPECT_FIT)
             description = {"usd_context_name": "", "viewport_api": self._api}
             self._layers = {name: self._factories[name](dict(description)) for name in order}
+
+    # copy: omni/kit/viewport/utility/__init__.py. It lasts as long as what it returns.
+    def disable_selection(self, viewport_or_window, disable_click=True):
+        assert viewport_or_window is self._api
+        self._selection_locks.add(lock := Strict())
+        return lock
 
     def _gizmos(self):
         return self._layers[_GIZMOS].view.scene
@@ -150,7 +156,10 @@ class Viewport(Strict):
         self._depth = depth
 
     def _modules(self):
-        return {"omni.kit.viewport.registry": {"RegisterViewportLayer": self.RegisterViewportLayer}}
+        return {
+            "omni.kit.viewport.registry": {"RegisterViewportLayer": self.RegisterViewportLayer},
+            "omni.kit.viewport.utility": {"disable_selection": self.disable_selection},
+        }
 
 
 class Annotator(Strict):

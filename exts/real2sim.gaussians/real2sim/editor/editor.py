@@ -15,11 +15,12 @@ from real2sim.editor.history import History, Recorder, Step
 from real2sim.editor.jobs import Job
 from real2sim.editor.notices import Notice, Notify, Warnings, failure
 from real2sim.editor.playback import Playback
+from real2sim.editor.route import Route
 from real2sim.editor.watcher import Watcher
 from real2sim.scene.provenance import Recolouring
 from real2sim.scene.snapshot import Snapshot
 from real2sim.stage.actors import StageActor
-from real2sim.stage.changes import Duplicate, Edit, Vector
+from real2sim.stage.changes import Duplicate, Edit, Retime, Vector
 from real2sim.stage.edit import apply_edit, clear_velocity
 from real2sim.stage.importing import reference_scene
 from real2sim.stage.opening import exported, usd_message
@@ -60,6 +61,7 @@ class Editor:
         self._state: tuple[object, ...] = ()
         self._revision = 0
         self._snapshot: tuple[tuple[object, ...], Snapshot | None] = (), None
+        self._route: tuple[tuple[object, ...], Route | None] = (), None
         self._unreadable: Notice | None = None
 
     @classmethod
@@ -162,6 +164,17 @@ class Editor:
         found = [a.path for a in self.actors if what in (a.name, a.instance) or text.startswith(f"{a.path}/")]
         self._selected = max(found, key=len, default=None)
 
+    @property
+    def route(self) -> Route | None:
+        """The selected actor's, while it can be edited. It is one object until the stage changes."""
+        scene, actor = self.scene, self.selection
+        if not (scene and actor) or self.playback.playing or self.playback.simulated:
+            return None
+        if (key := (self._watcher.changes, actor.path)) != self._route[0]:
+            self._route = key, None
+            self._route = key, Route.of(scene, actor, self.playback.time)
+        return self._route[1]
+
     # Edits
 
     def apply(self, edit: Edit) -> Step:
@@ -176,6 +189,10 @@ class Editor:
         return self._edit(
             "Drop onto the road", lambda scene, now: placing.drop(scene, actor, now, whole_path=whole_path)
         )
+
+    def retime(self, actor: str, delay: float, pace: float) -> Step:
+        """A new `pace` leaves it where it is now."""
+        return self._edit("Re-time", lambda scene, now: apply_edit(scene, Retime(actor, delay, pace, now)))
 
     def clearance(self, actor: str) -> float | None:
         """Metres above the road, or None where there is none."""

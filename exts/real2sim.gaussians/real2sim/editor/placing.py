@@ -12,6 +12,9 @@ from real2sim.stage.read import SceneStage
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 
+STANDING = 0.3
+"""Metres of clearance, within which an actor follows the road as it slides."""
+
 _LEAD_TIMES = np.arange(0.0, 5.0, 0.05)
 """Seconds ahead at which a moving target may be met."""
 
@@ -37,6 +40,18 @@ def clearance(scene: SceneStage, name: str, time_s: float) -> float | None:
     pose = scene.actor(name).world_from_body(time_s)
     under = ground_frames(scene, scene.actor(name), pose[None])
     return None if under is None else float(pose[2, 3] - under[0, 2, 3])
+
+
+def has_slid(scene: SceneStage, name: str, shift: Array, time_s: float) -> bool:
+    """Whether it stood on the road before it was moved by `shift` [3], and has not been lifted or tipped."""
+    before = rigid(translation=-shift) @ rigid_pose(scene, name, time_s)
+    under = ground_frames(scene, scene.actor(name), before[None])
+    return (
+        under is not None
+        and abs(before[2, 3] - under[0, 2, 3]) < STANDING
+        and before[:3, 2] @ under[0, :3, 2] > 0.98
+        and abs(shift[2]) < 0.2 * np.linalg.norm(shift[:2]) + 1e-3
+    )
 
 
 def drop(scene: SceneStage, name: str, time_s: float, *, whole_path: bool = True) -> None:

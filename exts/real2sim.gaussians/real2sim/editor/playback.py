@@ -9,6 +9,7 @@ from real2sim.editor.bakes import attached_bakes
 from real2sim.editor.live_layer import LiveLayer
 from real2sim.editor.take import Moment, Take
 from real2sim.editor.watcher import Watcher
+from real2sim.physics.readout import Readout
 from real2sim.stage.read import bake_layers
 from real2sim.support.errors import InputError
 
@@ -27,6 +28,8 @@ class Playback:
         self.playing = False
         self.simulated: tuple[str, ...] = ()
         """The actors that physics moves at `time`."""
+        self.readouts: dict[str, Readout] = {}
+        """Of those among them that have been hit by then."""
         self.take: Take | None = None
         self._stage, self._watcher, self._device = stage, watcher, device
         self._simulates = True
@@ -181,6 +184,7 @@ class Playback:
                 self._live.show(scene, moment.bodies)
         self._shown_tick = take.tick_at(moment.time) if take and moment.time >= take.start else None
         self.time, self.simulated = moment.time, tuple(body.name for body in moment.bodies)
+        self.readouts = {body.name: body.readout for body in moment.bodies if body.readout.delta_v}
         self._crashed |= bool(moment.bodies)
 
     def _catch_up_with_edits(self) -> None:
@@ -188,7 +192,7 @@ class Playback:
             self.interrupt()
 
     def _drop_take(self) -> None:
-        self.playing, self.simulated, self._crashed = False, (), False
+        self.playing, self.simulated, self.readouts, self._crashed = False, (), {}, False
         self.take = self._coming = self._shown_tick = None
         with self._watcher.ignoring():
             self._live.remove()

@@ -1,4 +1,4 @@
-"""The window's list of actors, and the selected one's velocity."""
+"""The window's list of actors, and the selected one's velocity and timing."""
 
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -7,6 +7,7 @@ import numpy as np
 import omni.ui as ui
 
 from real2sim.editor.editor import Editor
+from real2sim.editor.route import RETIMINGS
 from real2sim.kit import commands
 from real2sim.kit.commands import run
 from real2sim.kit.widgets import ROW, Choice, Number, button, row
@@ -85,12 +86,16 @@ class VelocityFields:
                 self._target = Choice("target", lambda _: None)
                 self._speed = Number("speed", value=15.0, format="%.0f m/s", min=1, max=MAX_SPEED, step=0.2)
                 button("Aim", "Turn it toward where they will meet, and set it off.", self._aim, width=48)
+            with row("Re-time its path", "Drag the discs in the viewport to bend it.") as self._timing:
+                for name, (delay, pace) in RETIMINGS.items():
+                    by = f"By {abs(delay)} s." if delay else "By a tenth, from where it is now."
+                    button(name, by, partial(self._retime, delay, pace))
 
     def show(self, editor: Editor, actor: StageActor) -> None:
         now, self._actor = editor.playback.time, actor.path
         others = [other.name for other in editor.actors if other is not actor]
         self._target.show(options=others)
-        self._aiming.visible = bool(others)
+        self._aiming.visible, self._timing.enabled = bool(others), editor.route is not None
         if actor.name in editor.playback.simulated:
             return  # It is tumbling, and what it started with has not changed.
         self._world_from_body, velocity = (
@@ -115,6 +120,9 @@ class VelocityFields:
 
     def _unset(self) -> None:
         run(commands.Real2SimClearVelocity, actor=self._actor)
+
+    def _retime(self, delay: float, pace: float) -> None:
+        run(commands.Real2SimRetime, actor=self._actor, delay=delay, pace=pace)
 
     def _aim(self) -> None:
         run(commands.Real2SimAim, actor=self._actor, target=self._target.value, speed=self._speed.value)

@@ -1,6 +1,6 @@
 """Every edit as an undoable Kit command. `actor` is a name or a prim path, and values are in SI units."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 import omni.kit.commands
@@ -10,8 +10,8 @@ from real2sim.editor.history import Step
 from real2sim.editor.notices import failure
 from real2sim.kit.notifications import post
 from real2sim.kit.parts import Part
-from real2sim.scene.materials import Material
-from real2sim.stage.changes import AddWall, Remove, SetMaterial, SetVelocity, Vector
+from real2sim.stage.changes import AddWall, Bend, Remove, SetMaterial, SetVelocity, TuneMaterial, Vector
+from real2sim.stage.presets import material_preset
 
 if TYPE_CHECKING:
     from real2sim.kit.session import Session
@@ -129,14 +129,51 @@ class Real2SimClearVelocity(_Edit):
 
 @dataclass(eq=False)
 class Real2SimSetMaterial(_Edit):
-    """Give an actor the preset of `kind`, with any fields of `Material` replaced by `values`."""
+    """Give an actor a preset, by its name or its file."""
 
     actor: str
-    kind: str
-    values: dict = field(default_factory=dict)
+    preset: str
 
     def edit(self, editor: Editor) -> Step:
-        return editor.apply(SetMaterial(self.actor, replace(Material.preset(self.kind), **self.values)))
+        return editor.apply(SetMaterial(self.actor, material_preset(self.preset)))
+
+
+@dataclass(eq=False)
+class Real2SimTuneMaterial(_Edit):
+    """Change some `values` of an actor's material, or of one `zone` of it."""
+
+    actor: str
+    values: dict
+    zone: str | None = None
+
+    def edit(self, editor: Editor) -> Step:
+        return editor.apply(TuneMaterial(self.actor, self.values, self.zone))
+
+
+@dataclass(eq=False)
+class Real2SimBend(_Edit):
+    """Move an actor's waypoint of `time` along the scene's own x and y, which are level."""
+
+    actor: str
+    time: float
+    x: float = 0.0
+    y: float = 0.0
+    span: float = Bend.span
+
+    def edit(self, editor: Editor) -> Step:
+        return editor.apply(Bend(self.actor, Vector(x=self.x, y=self.y), self.time, self.span))
+
+
+@dataclass(eq=False)
+class Real2SimRetime(_Edit):
+    """Make an actor follow its path `delay` seconds later, and `pace` times as fast."""
+
+    actor: str
+    delay: float = 0.0
+    pace: float = 1.0
+
+    def edit(self, editor: Editor) -> Step:
+        return editor.retime(self.actor, self.delay, self.pace)
 
 
 @dataclass(eq=False)

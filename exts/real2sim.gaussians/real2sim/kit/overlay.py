@@ -15,6 +15,7 @@ from real2sim.hydra.plugin import PLUGIN_ID
 from real2sim.kit.guides import Guides
 from real2sim.kit.notifications import post
 from real2sim.kit.settings import INSTALL, RTX, SHOW_PROVENANCE, SPLAT_RENDERER
+from real2sim.kit.waypoints import Waypoints
 from real2sim.scene.cameras import View
 from real2sim.stage.cameras import read_exposure, view_from_matrices
 from real2sim.support.arrays import Array
@@ -55,6 +56,7 @@ class Overlay:
             with self._scene_view.scene:
                 sc.Screen(gesture=sc.ClickGesture(self._on_click))
                 self._guides = Guides()
+                self._waypoints = Waypoints(viewport_api)
             self._build_badge()
         viewport_api.add_scene_view(self._scene_view)
 
@@ -76,6 +78,7 @@ class Overlay:
         return bool(self._image.visible)
 
     def update(self, editor: Editor, draft_velocity: Array | None) -> None:
+        self._waypoints.update(editor)
         self._guides.update(editor, draft_velocity)
         if editor.scene is None:
             self.leave_stage()
@@ -96,6 +99,7 @@ class Overlay:
     def leave_stage(self) -> None:
         self._step_aside("")
         self._guides.clear()
+        self._waypoints.clear()
         if renderer := self._renderer:
             self._renderer = self._pick = self._picture = None
             renderer.close()

@@ -29,6 +29,10 @@ class Properties(Part):
             self._shown = fields, editor.revision
             fields.show(actor)
 
+    def leave_stage(self) -> None:
+        if fields := self._widget.fields:
+            fields.forget()
+
     def destroy(self) -> None:
         omni.kit.window.property.get_window().unregister_widget("prim", EXTENSION)
 

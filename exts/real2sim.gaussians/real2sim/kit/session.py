@@ -11,6 +11,7 @@ import omni.usd
 from real2sim.editor.editor import Editor
 from real2sim.kit.clock import Clock
 from real2sim.kit.commands import Commands
+from real2sim.kit.grounding import Grounding
 from real2sim.kit.notifications import post
 from real2sim.kit.parts import Part
 from real2sim.kit.selection import Selection
@@ -43,6 +44,7 @@ class Session(Part):
             "clock": self.clock,
             "selection": self.selection,
             "commands": Commands(self),
+            "grounding": Grounding(self),
         }
         context, events = omni.usd.get_context(), omni.usd.StageEventType
         self.observe(omni.kit.app.GLOBAL_EVENT_UPDATE, lambda _: self._frame())

@@ -41,6 +41,7 @@ class SimulationPanel:
                 self._status = ui.Label(
                     "", name="note", alignment=ui.Alignment.RIGHT_CENTER, identifier="clock"
                 )
+            self._readouts = note("readouts", "readout")
         self._subscription = self._physics.subscribe_value_changed_fn(lambda _: self._switch_physics())
 
     def show(self, editor: Editor) -> None:
@@ -48,6 +49,8 @@ class SimulationPanel:
         self._play.text = "Pause" if self._session.clock.playing else "Play"
         self._physics.set_value(playback.simulates)
         self._status.text = f"{playback.time:.2f} s of {playback.end:.2f} s"
+        lines = (f"{name}: {hit.summary('delta-v')}" for name, hit in playback.readouts.items())
+        show_text(self._readouts, "\n".join(lines))
         if playback.simulated:
             self._status.text += f", {len(playback.simulated)} simulated"
         elif playback.take and playback.busy and playback.time <= playback.take.start:

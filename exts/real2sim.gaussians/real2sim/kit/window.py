@@ -68,6 +68,7 @@ class Window(Part):
 
     def leave_stage(self) -> None:
         self._shown = None
+        self._material.forget()
         self._output.leave_stage()
 
     def destroy(self) -> None:
@@ -90,7 +91,7 @@ class Window(Part):
                 with _section("Actors"), _column():
                     self._actors, self._hint = ActorList(session), note("hint")
                 with (with_actor := _column()):
-                    with _section("Initial velocity"):
+                    with _section("Motion"):
                         self._velocity = VelocityFields(session)
                     with _section("Material"):
                         self._material = MaterialFields()

@@ -24,6 +24,10 @@ class Readout:
     deformation: float = 0.0
     """The same, now."""
 
+    def summary(self, delta_v: str = "Δv") -> str:
+        """`delta_v` is what to call that, where a font has no Greek."""
+        return f"{delta_v} {3.6 * self.delta_v:.0f} km/h, crush {self.peak_deformation:.2f} m, peak {self.peak_g:.0f} g"
+
 
 class Recorder:
     def __init__(self) -> None:

@@ -98,7 +98,7 @@ def _asset_path(source: Usd.Stage, layer: Sdf.Layer) -> str:
 def _needed_roots(source: Usd.Stage) -> list[Usd.Prim]:
     """The default prim's root, and any other with something that we read or that a relationship names."""
     found = find_contents(source)
-    prims = [*found.splats, *found.actors, *found.cameras, *found.domes, *found.roads, *found.walls]
+    prims = [*found.splats, *found.actors, *found.cameras, *found.domes, *found.roads, *found.colliders]
     paths = [prim.GetPath() for prim in (*prims, source.GetDefaultPrim()) if prim]
     paths += source.GetPseudoRoot().FindAllRelationshipTargetPaths()
     tops = {path.GetPrefixes()[0] for path in paths if path.pathElementCount}

@@ -69,8 +69,13 @@ def bend_path(scene: SceneStage, actor: StageActor, shift: Array, time_s: float,
     yaw = np.angle(np.square(after * before.conj()) + _CRAWL**4) / 2
     bent = poses.copy()
     bent[:, :3, :3] = Rotation.from_euler("z", yaw[:, None]).as_matrix() @ poses[:, :3, :3]
-    bent[:, :2, 3] += np.outer(0.5 + 0.5 * np.cos(phase), shift)
+    bent[:, :2, 3] += np.outer(bend_shares(times, time_s, span), shift)
     write_motion(scene.stage, actor.body, Trajectory(times, _laid(scene, actor, bent, poses)))
+
+
+def bend_shares(times: Array, time_s: float, span: float) -> Array:
+    """How much of a bend's shift each of `times` gets."""
+    return 0.5 + 0.5 * np.cos(np.pi * np.clip((times - time_s) / span, -1, 1))
 
 
 def retime_path(scene: SceneStage, actor: StageActor, delay: float, pace: float, time_s: float) -> None:

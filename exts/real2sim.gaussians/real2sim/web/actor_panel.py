@@ -1,6 +1,7 @@
 """The panel's section on the selected actor."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from viser import Icon
 
 from real2sim.editor.editor import Editor
+from real2sim.editor.route import RETIMINGS
 from real2sim.physics.limits import MAX_SPEED
 from real2sim.scene.poses import rigid
 from real2sim.stage.changes import Remove
@@ -33,6 +35,7 @@ class ActorPanel:
         clear = edit(lambda actor: editor.clear_velocity(actor.name))
         with gui.add_folder("Actor"):
             self._chosen = widgets.dropdown("Selected", self._choose)
+            self._readouts = widgets.line()
             with gui.add_folder(None, visible=False) as self._details:
                 self._about = widgets.line()
                 position = gui.add_vector3("Position (m)", (0.0, 0.0, 0.0), step=0.01)
@@ -42,6 +45,11 @@ class ActorPanel:
                 with widgets.row():
                     self._aim = widgets.button("Aim at…", Icon.VIEWFINDER, edit(self._toggle_aim))
                     self._clear = widgets.button("Recorded speed", Icon.RESTORE, clear)
+                with widgets.row():
+                    self._retimings = [
+                        widgets.button(name, None, partial(edit(self._retime), *step))
+                        for name, step in RETIMINGS.items()
+                    ]
                 self._material = MaterialPanel(widgets, editor)
                 with widgets.row():
                     widgets.button("Duplicate", Icon.COPY, duplicate)
@@ -68,14 +76,14 @@ class ActorPanel:
             return "aiming", f"Click the actor that {actor.name} should hit. Esc cancels."
         if not actor.visible(self._editor.playback.time):
             return "", f"{actor.name} is not in the scene at this time."
-        return (
-            "",
-            "Drag the actor to move it, the ring to turn it, the cone to lift it, the arrow to throw it.",
-        )
+        path = ", a disc to bend its path" if self._editor.route else ""
+        return "", f"Drag the actor to move it, the ring to turn it, the cone to lift it, the arrow to throw it{path}."
 
     def refresh(self) -> None:
         editor, chosen = self._editor, self._editor.selection
         self._chosen.offer((_NOBODY, *(a.name for a in editor.actors)), chosen.name if chosen else _NOBODY)
+        readouts = editor.playback.readouts
+        self._readouts.show("readouts", *(f"{name}: {hit.summary()}" for name, hit in readouts.items()))
         actor = selected(editor)
         self._details.visible = bool(actor)
         if not actor or actor.name != self._aiming:
@@ -92,6 +100,8 @@ class ActorPanel:
             field.handle.disabled = bool(editor.playback.playing or editor.playback.simulated)
         self._aim.color, self._aim.disabled = None if self._aiming else "dark", len(editor.actors) < 2
         self._clear.disabled = not actor.thrown
+        for button in self._retimings:
+            button.disabled = editor.route is None
         self._material.refresh()
 
     def _of_selection(self, edit: Callable[..., object]) -> Callable[..., None]:
@@ -128,6 +138,9 @@ class ActorPanel:
     def _turn(self, actor: Stance, degrees: float) -> None:
         turn = Rotation.from_euler("z", degrees - actor.heading, degrees=True)
         self._editor.place(actor.name, actor.world_from_body @ rigid(turn))
+
+    def _retime(self, actor: Stance, delay: float, pace: float) -> None:
+        self._editor.retime(actor.name, delay, pace)
 
     def _set_speed(self, actor: Stance, speed: float) -> None:
         if not abs(speed) < MAX_SPEED:

@@ -6,14 +6,14 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from real2sim.editor.editor import Editor
+from real2sim.editor.placing import STANDING
+from real2sim.editor.route import Route
 from real2sim.physics.limits import MAX_SPEED
 from real2sim.scene.cameras import View
 from real2sim.scene.poses import rigid, transform_points
 from real2sim.support.arrays import Array
 from real2sim.web.stance import ARROW_SECONDS, Stance, throw
 
-_ON_THE_ROAD = 0.3
-"""Metres of clearance, within which an actor follows the road as it slides."""
 _FARTHEST = 4.0
 """Toward the horizon, a drag ends this many times deeper than it began."""
 
@@ -30,13 +30,12 @@ class Drag(ABC):
         self._editor, self._actor, self._view = editor, actor, view
         self._start, self._depth = on_screen(view, grabbed)
         self._foot = np.append(grabbed[:2], actor.position[2])
-        self._clearance = editor.clearance(actor.name)
 
     @abstractmethod
     def follow(self, pointer: Array) -> None: ...
 
-    def _move_by(self, shift: Array) -> None:
-        self._editor.place(self._actor.name, rigid(translation=shift) @ self._actor.world_from_body)
+    def end(self) -> None:  # noqa: B027  Most have nothing left to do.
+        """When the pointer lets go."""
 
     def _shift(self, pointer: Array) -> Array:
         """How far the pointer has carried the ground under the grabbed point.
@@ -51,25 +50,43 @@ class Drag(ABC):
         return depth * (after / max(steeper, 1 / _FARTHEST) - before) * (1, 1, 0)
 
 
-class Slide(Drag):
-    def follow(self, pointer: Array) -> None:
-        self._move_by(self._shift(pointer))
-        if self._clearance is not None and abs(self._clearance) < _ON_THE_ROAD:
+class _OverTheRoad(Drag):
+    """An actor that stands on the road stays on it."""
+
+    def __init__(self, editor: Editor, actor: Stance, view: View, grabbed: Array) -> None:
+        super().__init__(editor, actor, view, grabbed)
+        clearance = editor.clearance(actor.name)
+        self._stands, self._moved = clearance is not None and abs(clearance) < STANDING, False
+
+    def end(self) -> None:
+        if self._stands and self._moved:
             self._editor.drop(self._actor.name)
+
+    def _place(self, world_from_body: Array) -> None:
+        self._editor.place(self._actor.name, world_from_body)
+        self._moved = True
+        if self._stands:
+            self._editor.drop(self._actor.name, whole_path=False)
+
+
+class Slide(_OverTheRoad):
+    def follow(self, pointer: Array) -> None:
+        self._place(rigid(translation=self._shift(pointer)) @ self._actor.world_from_body)
 
 
 class Lift(Drag):
     def follow(self, pointer: Array) -> None:
         lens = self._view.lens
-        self._move_by(np.array([0, 0, (self._start[1] - pointer[1]) * lens.height / lens.fy * self._depth]))
+        rise = (self._start[1] - pointer[1]) * lens.height / lens.fy * self._depth
+        self._editor.place(self._actor.name, rigid(translation=(0, 0, rise)) @ self._actor.world_from_body)
 
 
-class Turn(Drag):
+class Turn(_OverTheRoad):
     def follow(self, pointer: Array) -> None:
         before = self._foot - self._actor.position
         after = before + self._shift(pointer)
         turn = Rotation.from_euler("z", np.arctan2(after[1], after[0]) - np.arctan2(before[1], before[0]))
-        self._editor.place(self._actor.name, self._actor.world_from_body @ rigid(turn))
+        self._place(self._actor.world_from_body @ rigid(turn))
 
 
 class Throw(Drag):
@@ -81,3 +98,18 @@ class Throw(Drag):
         reach = max(float(np.linalg.norm(arrow)), actor.radius)
         speed = min((reach - actor.radius) / ARROW_SECONDS, 0.999 * MAX_SPEED)
         throw(self._editor, actor.name, arrow / reach * speed)
+
+
+class Bend(Drag):
+    """A waypoint."""
+
+    def __init__(
+        self, editor: Editor, actor: Stance, view: View, grabbed: Array, *, route: Route, index: int
+    ) -> None:
+        super().__init__(editor, actor, view, grabbed)
+        self._route, self._index, self._foot, self._so_far = route, index, grabbed, np.zeros(3)
+
+    def follow(self, pointer: Array) -> None:
+        shift = self._shift(pointer)
+        self._editor.apply(self._route.bend(self._index, shift - self._so_far))
+        self._so_far = shift

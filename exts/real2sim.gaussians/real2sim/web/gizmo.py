@@ -1,5 +1,7 @@
-"""How the selection shows, and the handles that slide, turn, lift and throw it."""
+"""How the selection shows, and the handles that slide, turn, lift and throw it, and bend its path."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from real2sim.support.arrays import Array
 from real2sim.web import drags, shapes
 from real2sim.web.camera import Camera
 from real2sim.web.inbox import Inbox, Request
+from real2sim.web.route_line import RouteLine
 from real2sim.web.server import ACCENT
 from real2sim.web.stance import Stance, selected
 
@@ -45,11 +48,15 @@ class Gizmo:
         self._shaft, self._head = mesh("arrow/shaft", shapes.rod()), mesh("arrow/head", shapes.cone())
         self._head_grip = scene.add_icosphere("/actor/handles/arrow/grip", _GRIP, subdivisions=1, **unseen)
         self._speed = scene.add_label("/actor/handles/arrow/speed", "", anchor="bottom-center")
-        self._wire(self._body, drags.Slide)
-        self._wire(self._ring_grip, drags.Turn)
-        self._wire(self._cone, drags.Lift)
-        for part in (self._head, self._head_grip):
-            self._wire(part, drags.Throw)
+        for part, kind in (
+            (self._body, drags.Slide),
+            (self._ring_grip, drags.Turn),
+            (self._cone, drags.Lift),
+            (self._head, drags.Throw),
+            (self._head_grip, drags.Throw),
+        ):
+            self._wire(part, partial(self._grab, kind))
+        self._route = RouteLine(scene, lambda disc, index: self._wire(disc, partial(self._grab_waypoint, index)))
 
     def update(self) -> None:
         if self._revision == (revision := self._editor.revision):
@@ -59,15 +66,19 @@ class Gizmo:
         stance = selected(self._editor) if actor and actor.visible(playback.time) else None
         self._root.visible = bool(stance)
         self._handles.visible = not (playback.playing or playback.simulated)
+        self._route.show(self._editor.route)
         if stance:
             self._mark(stance)
             if self._handles.visible:
                 self._fit_handles(stance)
 
     def let_go(self) -> None:
-        if self._drag:
+        if drag := self._drag:
             self._drag = None
-            self._editor.end_gesture()
+            try:
+                drag.end()
+            finally:
+                self._editor.end_gesture()
 
     def _mark(self, actor: Stance) -> None:
         self._root.position = actor.position
@@ -96,12 +107,12 @@ class Gizmo:
         self._speed.position = (0.05 * radius, 0, actor.reach + _HEAD * radius)
         self._speed.text, self._speed.visible = f"{actor.speed:.1f} m/s", bool(actor.speed)
 
-    def _wire(self, handle: Any, kind: type[drags.Drag]) -> None:
+    def _wire(self, handle: Any, grab: Callable[[Array], None]) -> None:
         @handle.on_drag
         async def _(event: viser.SceneNodeDragEvent) -> None:
             grabbed, pointer = np.array(event.start_position), np.array(event.end_screen_pos)
             if event.phase == "start":
-                self._inbox.post(Request(lambda: self._grab(kind, grabbed)))
+                self._inbox.post(Request(lambda: grab(grabbed)))
             else:
                 self._inbox.post(Request(lambda: self._follow(pointer), self, passive=True))
             if event.phase == "end":
@@ -120,6 +131,12 @@ class Gizmo:
             kind, grabbed = drags.Throw, nearest
         self._drag = kind(self._editor, actor, view, grabbed)
         self._editor.begin_gesture(kind.__name__)
+
+    def _grab_waypoint(self, index: int, grabbed: Array) -> None:
+        actor, route = selected(self._editor), self._editor.route
+        if actor and route and index < len(route.waypoint_times):
+            self._drag = drags.Bend(self._editor, actor, self._camera.view, grabbed, route=route, index=index)
+            self._editor.begin_gesture("Bend")
 
     def _follow(self, pointer: Array) -> None:
         if self._drag:

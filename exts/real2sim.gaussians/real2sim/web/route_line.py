@@ -1,0 +1,54 @@
+"""The selected actor's path on the page, with its waypoints."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import viser
+
+from real2sim.editor.route import Route
+from real2sim.web import shapes
+
+_COLOUR = (80, 255, 215)
+_RADIUS = 0.4
+"""Metres, of a waypoint's disc on the road."""
+
+
+class RouteLine:
+    def __init__(self, scene: viser.SceneApi, wire: Callable[[Any, int], None]) -> None:
+        """`wire` is given each disc as it is made, with its waypoint's index."""
+        self._scene, self._wire = scene, wire
+        self._root = scene.add_frame("/route", show_axes=False, visible=False)
+        self._line = scene.add_line_segments(
+            "/route/line", np.zeros((1, 2, 3)), _COLOUR, thickness=2.5, thickness_units="screen"
+        )
+        self._discs: list[viser.MeshHandle] = []
+        self._shown: Route | None = None
+
+    def show(self, route: Route | None) -> None:
+        if route is self._shown:
+            return
+        self._shown, self._root.visible = route, route is not None
+        if route is None:
+            return
+        self._line.points = np.stack([route.line[:-1], route.line[1:]], axis=1).astype(np.float32)
+        waypoints = route.waypoints
+        # Discs are kept, since one that was made again would end its drag.
+        while len(self._discs) < len(waypoints):
+            self._discs.append(self._new_disc(len(self._discs)))
+        for index, disc in enumerate(self._discs):
+            disc.visible = index < len(waypoints)
+            if disc.visible:
+                disc.position = waypoints[index]
+
+    def _new_disc(self, index: int) -> viser.MeshHandle:
+        disc = self._scene.add_mesh_simple(
+            f"/route/{index}",
+            *shapes.rod(),
+            color=_COLOUR,
+            scale=(2 * _RADIUS, 2 * _RADIUS, 0.3 * _RADIUS),
+            cast_shadow=False,
+            receive_shadow=False,
+        )
+        self._wire(disc, index)
+        return disc
