@@ -67,10 +67,10 @@ def test_a_box_that_is_off_and_tilted_against_the_road_neither_falls_nor_pops(ga
 
 def test_without_a_road_a_lifted_car_lands_on_the_backgrounds_gaussians(tmp_path):
     no_road = Mesh(np.zeros((0, 3)), np.zeros((0, 3), int))
-    scene = staged(tmp_path, [car(0, (10, 0, 0))], Move("car_0", Vector(up=0.2)), road=no_road)
-    result = simulate_scene(scene, tmp_path / "drop.usda", duration=0.7)
-    assert result.body("car_0").landing_time == pytest.approx(np.sqrt(0.4 / 9.81), abs=0.006)
-    assert positions(result.layer, "car_0", [0.7])[0] == pytest.approx((10, 0, 0), abs=0.003)
+    scene = staged(tmp_path, [car(0, (10, 0, 0))], Move("car_0", Vector(up=1.0)), road=no_road)
+    result = simulate_scene(scene, tmp_path / "drop.usda", duration=4.0)
+    assert result.body("car_0").landing_time == pytest.approx(np.sqrt(2 / 9.81), abs=0.006)
+    assert positions(result.layer, "car_0", [4.0])[0] == pytest.approx((10, 0, 0), abs=0.003)
 
 
 @pytest.mark.parametrize(("start", "warned"), [(0.0, False), (0.03, True)])
@@ -131,7 +131,7 @@ def test_a_scene_where_nothing_happens_says_so(tmp_path, caplog):
         ({"actors": ["car_9"]}, "no actor named 'car_9'"),
         ({"actors": ["car_1"], "duration": 0.2}, "car_1 is not there from 0 to 0.2 s"),
         ({"cell": 0.01}, "car_0 needs 20,736,000 particles .* limit is 2,000,000"),
-        ({"duration": 2000}, "car_0 needs .* substeps .* limit is 500,000"),
+        ({"duration": 4000}, "duration 4000 must be from 0.005 to 3600"),
         ({"duration": 0}, "duration 0 must be"),
         ({"start": 9}, "start 9 must be from 0 to 1.03"),
         ({"gravity": float("nan")}, "gravity nan"),

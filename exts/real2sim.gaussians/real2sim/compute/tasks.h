@@ -20,6 +20,13 @@ struct FlushDenormals {
 #endif
 };
 
+// For each turn of a loop that waits for another thread.
+INLINE void relax() {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
+}
+
 template <class Arguments, void (*kernel)(const Arguments&, int, int)>
 static void run_tasks(Job& job, int worker) {
     [[maybe_unused]] FlushDenormals scope;

@@ -76,7 +76,7 @@ class Body:
 
         solid = structure.solid
         self._surface = np.ascontiguousarray(
-            (solid.particles[solid.patches.owners] + solid.patches.offsets).T
+            (solid.particles[solid.patches.owners] + solid.patches.offsets).T, np.float32
         )
         self._hubs = solid.particles_at(structure.hubs)
         extremes = np.unique((_COMPASS @ self._surface).argmax(axis=1))
@@ -197,10 +197,10 @@ class Body:
         """From its particles' `positions` [3, P] about the `centre` [3] of mass, along the solid's axes."""
         displacements = positions - (self._rest - centre[:, None].astype(np.float32))
         self.form = Form(displacements.T, centre, _longest(displacements))
-        surface = self._surface + displacements[:, self.structure.solid.patches.owners]
+        surface = self._surface + displacements.take(self.structure.solid.patches.owners, axis=1)
         if self.structure.kind is MaterialType.SAND:
             surface = np.hstack([surface, positions + centre[:, None]])
-        self._box = np.stack([surface.min(axis=1), surface.max(axis=1)])
+        self._box = np.array([surface.min(axis=1), surface.max(axis=1)], float)
         # APIC gives each particle the spin of its stencil, and that has inertia too.
         spread = (positions * self._weights) @ positions.T + np.eye(3) * self._stencil_spread
         with self._store.bodies.edited(self._row) as rows:
@@ -214,7 +214,7 @@ class Body:
         if len(feet := self._feet(self.form)):
             with self._store.wheels.edited(self._row) as wheels:
                 wheels["foot"] = feet - centre
-                wheels["mass"] = self.structure.mass * _load_shares(feet[:, :2] - centre[:2])
+                wheels["mass"] = self.structure.mass * _load_shares(feet - centre)
 
     @property
     def _stencil_spread(self) -> float:
@@ -257,7 +257,7 @@ class Body:
             rows["angular_momentum"] = turn @ np.linalg.solve(rows["inverse_inertia"][0], launch.spin @ turn)
 
     def _field(self, first: int, fields: int) -> Array:
-        return layout.from_blocks(self._store.state.read(self._blocks), first, fields, self._count).copy()
+        return layout.from_blocks(self._store.state.read(self._blocks), first, fields, self._count)
 
     def _gradients(self) -> Array:
         return self._field(layout.DEFORMATION, 9).reshape(3, 3, -1)
@@ -279,8 +279,10 @@ def _thresholds(structure: Structure, wave_speed: float) -> tuple[float, float]:
 
 
 def _load_shares(feet: Array) -> Array:
-    """[4] of the weight, on equal springs at `feet` [4, 2] from the centre of mass."""
-    shares = np.maximum(np.linalg.pinv(np.vstack([np.ones(4), feet.T]))[:, 0], 0.05)
+    """[4] of the weight, on equal springs at `feet` [4, 3] from the centre of mass, square to their plane."""
+    slope = np.linalg.lstsq(np.column_stack([feet[:, :2], np.ones(4)]), feet[:, 2], rcond=None)[0][:2]
+    arms = feet[:, :2] + np.outer(feet[:, 2], slope)
+    shares = np.maximum(np.linalg.pinv(np.vstack([np.ones(4), arms.T]))[:, 0], 0.05)
     return shares / shares.sum()
 
 

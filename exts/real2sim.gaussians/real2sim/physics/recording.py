@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -130,7 +130,7 @@ class Recording:
         return self._shown
 
     def shape_count(self, end: int) -> int:
-        return sum(key <= end for key in self._keys)
+        return len(self._baked_keys(end))
 
     def baked(self, end: int) -> BakedActor:
         participant, start = self.participant, self._time(self._first)
@@ -180,9 +180,22 @@ class Recording:
                 self._keys.setdefault(tick - 1, before if self._keys else last)
             self._keys[tick] = form
 
+    def _baked_keys(self, end: int) -> list[int]:
+        """Without those that interpolation between the others makes up for."""
+        keys = [key for key in self._keys if key <= end]
+        kept, first = keys[:1], 0
+        for last in range(2, len(keys)):
+            start, stop = (self._keys[keys[index]].displacements for index in (first, last))
+            for key in keys[first + 1 : last]:
+                form, share = self._keys[key], (key - keys[first]) / (keys[last] - keys[first])
+                if _differs(form, replace(form, displacements=start + share * (stop - start)), *SHAPE_TOLERANCE):
+                    kept.append(keys[first := last - 1])
+                    break
+        return kept + keys[1:][-1:]
+
     def _shapes(self, end: int) -> Iterator[Shape]:
         """Made one at a time, as they are written."""
-        keys = [key for key in self._keys if key <= end]
+        keys = self._baked_keys(end)
         if len(keys) < 2 or not len(self._whole.gaussians):
             return
         skin, first = self._new_skin(), read_shape(self.participant.actor, self._time(self._first))

@@ -7,6 +7,7 @@ Only those that are hit hard enough to deform are stepped by MPM.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -132,14 +133,20 @@ class Solver:
                 store.set_clock(dt=(dt := TICK / (looks * count)))
                 if soft:
                     self._stepper.prepare([body.domain() for body in soft], dt)
-            for _ in range(count):
-                store.launch(contact.feel, contact.press, motion.advance)
-                if soft:
-                    self._stepper.substep()
-                if self.after_substep:
-                    self.after_substep(dt)
+            if soft:
+                self._stepper.attend(partial(self._substeps, count, dt, deforming=True))
+            else:
+                self._substeps(count, dt, deforming=False)
             self.substeps += count
             self.particle_steps += count * sum(len(body.form.displacements) for body in soft)
+
+    def _substeps(self, count: int, dt: float, *, deforming: bool) -> None:
+        for _ in range(count):
+            self.store.launch(contact.feel, contact.press, motion.advance)
+            if deforming:
+                self._stepper.substep()
+            if self.after_substep:
+                self.after_substep(dt)
 
     def _name_of(self, culprit: int) -> str:
         return self.bodies[culprit - 1].name if culprit > 0 else self._obstacles[-1 - culprit].path

@@ -32,7 +32,7 @@ _UNITS = np.array([0.3, 0.5, 1.0])
 of every zone's stiffness. Each then changes a pulse about as much."""
 _STIFFER, _STRONGER = 0.5, 1.0
 """The most that those logarithms may change in a round."""
-_CLOSE_PULSE, _CLOSE_CRUSH = 0.01, 0.003
+_CLOSE_PULSE, _CLOSE_CRUSH = 0.05, 0.003
 """m/s of improvement, and a share of the crush, at which fitting ends."""
 _NUDGE = 1e-4
 
@@ -107,7 +107,8 @@ def fit_pulse(setup: Setup, material: VehicleMaterial, wanted: Pulse, progress: 
             if (tried := setup.trial(varied(material, share * steps)).pulse).rms_from(wanted) < before:
                 material, pulse = varied(material, share * steps), tried
                 break
-        if before - pulse.rms_from(wanted) < _CLOSE_PULSE:
+        print(before, pulse.rms_from(wanted), steps)
+        if pulse.rms_from(wanted) > max((1 - _CLOSE_PULSE) * before, 0) or pulse.rms_from(wanted) < 0.003:
             break
     return material
 

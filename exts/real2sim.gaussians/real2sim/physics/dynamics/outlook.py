@@ -128,7 +128,9 @@ def look_ahead(scene: Scene) -> None:
                         scene.bodies[b].still = TICK
         if not asleep(scene.bodies[b]):
             if not body.guided:
-                outlook.clear_time = wp.min(outlook.clear_time, _clear_of_ground(scene, b, body, axes))
+                clear = _clear_of_ground(scene, b, body, axes)
+                outlook.clear_time = wp.min(outlook.clear_time, clear)
+                outlook.near_ground = wp.where(clear < 2.0 * TICK, 1, 0)
             if scene.obstacles != wp.uint64(0):
                 outlook = _with_obstacles(scene, b, body, axes, outlook)
         scene.outlooks[b] = outlook

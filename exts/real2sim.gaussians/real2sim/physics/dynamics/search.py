@@ -18,7 +18,6 @@ from real2sim.physics.dynamics.state import (
     Spot,
     Spring,
     among_obstacles,
-    asleep,
     at_most,
     normal_of,
     over_ground,
@@ -62,23 +61,30 @@ def _cell(scene: Scene, place: wp.vec3) -> wp.vec3i:
 
 
 @wp.func
-def _points_in_use(scene: Scene, b: int) -> int:
-    return wp.where(scene.bodies[b].soft, scene.bodies[b].point_count, scene.bodies[b].patch_count)
+def _near_fixed(scene: Scene, b: int) -> bool:
+    """Whether it may touch the ground or an obstacle."""
+    return scene.outlooks[b].near_ground + scene.outlooks[b].near_obstacle > 0
 
 
 @wp.func
-def _is_exposed(scene: Scene, b: int, arm: wp.vec3) -> int:
-    for index in range(scene.clock[0].close):
-        o = scene.close[index]
-        if o != b:
-            apart = wp.vec3(scene.bodies[b].pose.position - scene.bodies[o].pose.position) + arm
-            inside = wp.quat_rotate_inv(scene.bodies[o].pose.turn, apart) - scene.bodies[o].middle
-            if (
-                wp.max(wp.abs(inside) - scene.bodies[o].half_size)
-                < _reach(scene) + scene.bodies[o].unrest * TICK
-            ):
-                return 1
-    return 0
+def _points_in_use(scene: Scene, b: int) -> int:
+    inside_too = scene.bodies[b].soft != 0 and (scene.bodies[b].granular != 0 or _near_fixed(scene, b))
+    return wp.where(inside_too, scene.bodies[b].point_count, scene.bodies[b].patch_count)
+
+
+@wp.func
+def _expose(scene: Scene, b: int, o: int, thread: int) -> None:
+    """Mark the points of body `b` whose particles are near the box of body `o`."""
+    body, other = scene.bodies[b], scene.bodies[o]
+    inward = wp.transpose(wp.quat_to_matrix(other.pose.turn))
+    turn, shift = inward * body.frame, inward * wp.vec3(body.pose.position - other.pose.position) - other.middle
+    reach = _reach(scene) + other.unrest * TICK + 0.5 * scene.cell
+    if wp.length(wp.max(wp.abs(shift) - other.half_size, wp.vec3())) < wp.length(body.half_size) + wp.length(body.middle) + reach + body.unrest * TICK:
+        count = wp.where(body.granular, _points_in_use(scene, b), body.patch_count)
+        for s in range(body.first_patch + thread, body.first_patch + count, scene.threads):
+            inside = turn * read_vector(scene.state, scene.patches[s].particle, layout.POSITION) + shift
+            if wp.max(wp.abs(inside) - other.half_size) < reach:
+                scene.exposed[s] = 1
 
 
 @wp.kernel
@@ -96,10 +102,15 @@ def place(scene: Scene) -> None:
     for index in range(scene.clock[0].close):
         b = scene.close[index]
         body = scene.bodies[b]
-        shift = wp.vec3(body.pose.position - scene.clock[0].origin)
+        shift, near_fixed = wp.vec3(body.pose.position - scene.clock[0].origin), _near_fixed(scene, b)
+        for other in range(scene.clock[0].close):
+            if other != index:
+                _expose(scene, b, scene.close[other], wp.tid())
         for s in range(
             body.first_patch + wp.tid(), body.first_patch + _points_in_use(scene, b), scene.threads
         ):
+            if not (near_fixed or scene.exposed[s] != 0):
+                continue
             patch, spot = scene.patches[s], Spot()
             deformation = read_matrix(scene.state, patch.particle, layout.DEFORMATION)
             offset = at_most(deformation * patch.offset, 1.3 * wp.length(patch.offset))
@@ -108,9 +119,7 @@ def place(scene: Scene) -> None:
             spot.velocity = body.pose.velocity + wp.cross(body.pose.spin, spot.arm)
             if body.soft:
                 spot.velocity = body.frame * velocity_beside(scene.state, patch.particle, offset)
-            if s < body.first_patch + body.patch_count or body.granular:
-                spot.exposed = _is_exposed(scene, b, spot.arm)
-            if spot.exposed and s < body.first_patch + body.patch_count:
+            if scene.exposed[s] != 0 and s < body.first_patch + body.patch_count:
                 x, y, z = deformation[0], deformation[1], deformation[2]
                 cofactors = wp.matrix_from_rows(wp.cross(y, z), wp.cross(z, x), wp.cross(x, y))
                 spot.normal = body.frame * wp.normalize(cofactors * patch.normal)
@@ -241,20 +250,20 @@ def _find_body(scene: Scene, s: int, spot: Spot) -> None:
 def find(scene: Scene) -> None:
     for index in range(scene.clock[0].close):
         b = scene.close[index]
-        body = scene.bodies[b]
+        body, outlook = scene.bodies[b], scene.outlooks[b]
         friction = wp.where(body.granular, body.friction, wp.sqrt(body.friction * scene.road_friction))
         for s in range(
             body.first_patch + wp.tid(), body.first_patch + _points_in_use(scene, b), scene.threads
         ):
-            spot, radius = scene.spots[s], 0.0
+            radius = 0.0
             if body.granular and s >= body.first_patch + body.patch_count:
                 radius = _GRAIN_RADIUS * scene.patches[s].radius
-            if not asleep(body):
-                if not body.guided:
-                    ground = over_ground(scene, b, spot.arm)
-                    contact = _against_fixed(spot, normal_of(ground), radius - ground[3], friction)
-                    _offer(scene, s, GROUND, contact, spot.velocity)
-                if scene.outlooks[b].near_obstacle:
-                    _find_obstacle(scene, s, spot, radius)
-            if spot.exposed:
-                _find_body(scene, s, spot)
+            if outlook.near_ground:
+                ground = over_ground(scene, b, scene.spots[s].arm)
+                contact = _against_fixed(scene.spots[s], normal_of(ground), radius - ground[3], friction)
+                _offer(scene, s, GROUND, contact, scene.spots[s].velocity)
+            if outlook.near_obstacle:
+                _find_obstacle(scene, s, scene.spots[s], radius)
+            if scene.exposed[s]:
+                _find_body(scene, s, scene.spots[s])
+                scene.exposed[s] = 0

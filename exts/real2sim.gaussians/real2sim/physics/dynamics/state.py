@@ -106,8 +106,6 @@ class Spot:
     velocity: wp.vec3
     place: wp.vec3
     """From `Clock.origin`."""
-    exposed: int
-    """Whether it is within another body's box."""
     next_in_bucket: int
 
 
@@ -157,6 +155,7 @@ class Outlook:
     """Seconds within which its panels touch nothing."""
     closing: float
     """m/s at which it may be meeting another body or an obstacle."""
+    near_ground: int
     near_obstacle: int
 
 
@@ -212,6 +211,8 @@ class Scene:
     matter: wp.array[float]
     patches: wp.array[Patch]
     spots: wp.array[Spot]
+    exposed: wp.array[int]
+    """Whether each is near another body's box, during a search."""
     springs: wp.array[Spring]
     close: wp.array[int]
     buckets: wp.array[int]

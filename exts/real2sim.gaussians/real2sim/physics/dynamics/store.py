@@ -36,7 +36,7 @@ class Store:
         self.tiles = Table(float, device, state.TILE_CELLS + 1, state.TILE_CELLS + 1)
         self.tiles_around = Table(int, device, state.TILE_WRAP, state.TILE_WRAP)
         self.clock, self.buckets = Table(state.Clock, device), Table(int, device)
-        self.contact_count = Table(int, device)
+        self.contact_count, self.exposed = Table(int, device), Table(int, device)
         for table, count in ((self.clock, 1), (self.contact_count, 1), (self.buckets, state.BUCKETS)):
             table.append(table.blank(count))
         self._scene = state.Scene()
@@ -52,7 +52,8 @@ class Store:
         for table in (*each, self.touches, self.sharers, self.close, self.tiles_around):
             table.append(table.blank(1))
         self.particle_sharers.append(self.particle_sharers.blank(particles))
-        self.spots.reserve(len(self.patches) + points)
+        for table in (self.spots, self.exposed):
+            table.reserve(len(self.patches) + points)
         for table in (self.springs, self.contacts):
             table.reserve(3 * (len(self.patches) + points))
         self.set_clock(bodies=len(self.bodies))

@@ -44,8 +44,8 @@ def to_blocks(rows: Array) -> Array:
 
 
 def from_blocks(blocks: Array, first: int, fields: int, count: int) -> Array:
-    """[fields, count], from the field `first` on."""
-    return blocks[:, first : first + fields].swapaxes(0, 1).reshape(fields, -1)[:, :count]
+    """A copy [fields, count], from the field `first` on."""
+    return blocks[:, first : first + fields].swapaxes(0, 1).copy().reshape(fields, -1)[:, :count]
 
 
 def matter_blocks(matter: Array) -> Array:

@@ -1,6 +1,6 @@
 """The seam between the solver and the kernels that step its deforming bodies."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -10,7 +10,7 @@ import warp as wp
 
 from real2sim.compute.native import LANES, Library, Structs, aligned_zeros
 from real2sim.compute.tables import Table, load_kernels
-from real2sim.compute.threads import thread_count
+from real2sim.compute.threads import on_threads, thread_count
 from real2sim.physics.mpm import layout, transfer
 from real2sim.support.arrays import Array
 
@@ -36,6 +36,9 @@ class Stepper(Protocol):
     def prepare(self, domains: Sequence[Domain], dt: float) -> None: ...
 
     def substep(self) -> None: ...
+
+    def attend(self, work: Callable[[], object]) -> None:
+        """Do `work`, in which there are many substeps."""
 
 
 class TunedStepper:
@@ -65,10 +68,26 @@ class TunedStepper:
                 low=domain.low,
             )
         self._grids = grids
-        self._arguments.set(solids=self._solids.array, cell=self._cell, dt=dt)
+        self._arguments.set(solids=self._solids.array, count=len(domains), cell=self._cell, dt=dt)
 
     def substep(self) -> None:
-        _LIBRARY.run("substep", self._arguments, len(self._grids), self._threads)
+        _LIBRARY.run("substep", self._arguments, 1, 1)
+
+    def attend(self, work: Callable[[], object]) -> None:
+        def share(worker: int) -> None:
+            if worker:
+                return _LIBRARY.run("stand_by", self._arguments, 1, 1)
+            try:
+                work()
+            finally:
+                self._arguments.set(wanted=0)
+
+        _LIBRARY.load()
+        try:
+            self._arguments.set(wanted=1)
+            on_threads(share, min(self._threads, len(self._grids)))
+        finally:
+            self._arguments.set(wanted=0)
 
 
 class WarpStepper:
@@ -101,6 +120,9 @@ class WarpStepper:
         self._used.zero_()
         for launch in self._launches:
             launch.launch()
+
+    def attend(self, work: Callable[[], object]) -> None:
+        work()
 
 
 def batch_of(

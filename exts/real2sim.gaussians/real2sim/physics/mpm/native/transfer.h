@@ -14,8 +14,14 @@ struct Solid {
     float low[3];  // where the first node is
 };
 
+// The counters only grow, and each body's substep is one task.
 struct Substep {
     const Solid* solids;
+    i64 posted;
+    i64 taken;
+    i64 done;
+    int count;
+    int wanted;  // whether helpers should stand by
     float cell;
     float dt;
 };
@@ -157,11 +163,31 @@ INLINE void gather(const Solid& solid, float cell, float dt) {
     }
 }
 
-KERNEL void substep(const Substep& step, int task, int worker) {
-    const Solid solid = step.solids[task];
+static __attribute__((noinline, min_vector_width(512))) void step_solid(const Solid solid, float cell, float dt) {
     const int floats = 4 * (solid.shape[0] * solid.shape[1] * solid.shape[2] + 1);
     for (int at = 0; at < floats; at += LANES) vector_at(solid.grid + at) = 0.0f;
-    scatter(solid, step.cell, step.dt);
+    scatter(solid, cell, dt);
     to_velocities(solid.grid, floats);
-    gather(solid, step.cell, step.dt);
+    gather(solid, cell, dt);
+}
+
+INLINE void take_a_task(Substep& step) {
+    i64 task = __atomic_load_n(&step.taken, __ATOMIC_RELAXED);
+    const i64 posted = __atomic_load_n(&step.posted, __ATOMIC_ACQUIRE);
+    if (task >= posted) return relax();
+    if (!__atomic_compare_exchange_n(&step.taken, &task, task + 1, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) return;
+    step_solid(step.solids[step.count - (posted - task)], step.cell, step.dt);
+    __atomic_fetch_add(&step.done, 1, __ATOMIC_RELEASE);
+}
+
+KERNEL void substep(const Substep& shared, int task, int worker) {
+    Substep& step = const_cast<Substep&>(shared);
+    const i64 posted = __atomic_add_fetch(&step.posted, step.count, __ATOMIC_RELEASE);
+    while (__atomic_load_n(&step.done, __ATOMIC_ACQUIRE) < posted) take_a_task(step);
+}
+
+// Waking a thread takes a good part of a substep, so helpers stay awake for all those of a tick.
+KERNEL void stand_by(const Substep& shared, int task, int worker) {
+    Substep& step = const_cast<Substep&>(shared);
+    while (__atomic_load_n(&step.wanted, __ATOMIC_RELAXED)) take_a_task(step);
 }

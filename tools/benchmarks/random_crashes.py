@@ -1,0 +1,120 @@
+"""Seeded crashes of two vehicles at any angle and offset, each at up to 120 km/h, on a sloping road.
+
+python -m tools.benchmarks.random_crashes [COUNT]
+"""
+
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from real2sim.physics.body import Body, Launch
+from real2sim.physics.driver import Driver
+from real2sim.physics.dynamics.state import TICK
+from real2sim.physics.run import DEFAULT_CELL, GRAVITY
+from real2sim.physics.solver import Solver, Stride
+from real2sim.physics.structure import vehicle_structure
+from real2sim.scene.ground import Ground, level_ground
+from real2sim.scene.poses import rigid
+from real2sim.stage.presets import TEST_VEHICLES, material_preset
+
+FASTEST, MEETING, PATIENCE = 120 / 3.6, 0.6, 20.0
+"""m/s, and the seconds at which their paths cross and by which all must be over."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    vehicles: str
+    met: bool
+    finite: bool
+    rest_time: float
+    """Seconds, or infinity."""
+    deepest: float
+    """The most metres that any panel was under the road."""
+    deepest_at_rest: float
+    energy: float
+    """The most kinetic and potential energy that there ever was, as a share of the first."""
+    overturned: bool
+
+    @property
+    def sound(self) -> bool:
+        calm = self.finite and self.rest_time < PATIENCE and self.energy < 1.01
+        return self.met and calm and self.deepest < 0.05 and self.deepest_at_rest < 0.01
+
+
+def staged(seed: int, cell: float) -> tuple[Solver, Ground]:
+    random = np.random.default_rng(seed)
+    ground = level_ground(tuple(random.uniform(-0.03, 0.03, 2).tolist()))
+    while True:
+        kinds = random.choice(list(TEST_VEHICLES), 2, p=(0.45, 0.3, 0.15, 0.1))
+        speeds, headings = random.uniform((5, 0), FASTEST), np.array([0, random.uniform(-np.pi, np.pi)])
+        ways = np.column_stack([np.cos(headings), np.sin(headings), 0 * headings])
+        places = np.array([(0, 0, 0), (*random.uniform(-1, 1, 2) * (2.0, 1.5), 0)]) - MEETING * speeds[:, None] * ways
+        if np.linalg.norm(places[0] - places[1]) > sum(TEST_VEHICLES[kind].length for kind in kinds) / 2 + 1:
+            break
+    solver = Solver(ground, gravity=GRAVITY, cell=cell, device="cpu")
+    poses = ground.frames_under(rigid(Rotation.from_euler("z", headings[:, None]), places), np.ones(2))
+    assert poses is not None
+    for number, (kind, pose, speed) in enumerate(zip(kinds, poses, speeds, strict=True)):
+        structure = vehicle_structure(TEST_VEHICLES[kind], material_preset(kind), cell)
+        solver.add(f"{kind} {number}", structure, Launch(pose, speed * pose[:3, 0], np.zeros(3)))
+    return solver, ground
+
+
+def crash(seed: int, cell: float = DEFAULT_CELL) -> Outcome:
+    solver, ground = staged(seed, cell)
+    drivers = [Driver(body, None, np.eye(3), 0.0, np.inf) for body in solver.bodies]
+    now, depths, energies, rows = 0.0, [], [], solver.store.bodies.read()
+    while now < PATIENCE and rows["pose"]["velocity"].any() and np.isfinite(rows["pose"]["position"]).all():
+        with solver.store.bodies.edited() as controls:
+            for driver, row in zip(drivers, controls, strict=True):
+                driver.drive(now, row, GRAVITY)
+        stride, rows = solver.step(10), solver.store.bodies.read()
+        now += stride.ticks * TICK
+        for index in stride.touches:
+            drivers[index].hit_time = min(drivers[index].hit_time, now)
+        depths.append(max(_depth(body, stride, ground) for body in solver.bodies))
+        energies.append(_energy(rows))
+    return Outcome(
+        vehicles=" and ".join(body.name for body in solver.bodies),
+        met=all(driver.hit_time < np.inf for driver in drivers),
+        finite=bool(np.isfinite(depths).all() and np.isfinite(solver.store.state.read()).all()),
+        rest_time=np.inf if rows["pose"]["velocity"].any() else now,
+        deepest=max(depths),
+        deepest_at_rest=depths[-1],
+        energy=max(energies) / energies[0],
+        overturned=bool((rows["frame"][:, 2, 2] < 0.5).any()),
+    )
+
+
+def _depth(body: Body, stride: Stride, ground: Ground) -> float:
+    pose, form, solid = stride.poses[body.index, -1], stride.forms[body.index], body.structure.solid
+    panels = (solid.particles + form.displacements)[solid.patches.owners] + solid.patches.offsets - form.centre
+    panels = pose["position"] + Rotation.from_quat(pose["turn"]).apply(panels)
+    return float((ground.heights(panels[:, :2]) - panels[:, 2]).max())
+
+
+def _energy(rows: np.ndarray) -> float:
+    poses = rows["pose"]
+    each = 0.5 * np.square(poses["velocity"]).sum(axis=1) + GRAVITY * poses["position"][:, 2]
+    return float(rows["mass"] @ each + 0.5 * np.sum(poses["spin"] * rows["angular_momentum"]))
+
+
+def main(count: int) -> None:
+    outcomes = []
+    for seed in range(count):
+        outcomes.append(outcome := crash(seed))
+        if not outcome.sound:
+            print(f"Seed {seed}: {outcome}", flush=True)
+    print(
+        f"{sum(o.sound for o in outcomes)} of {count} are sound, and {sum(o.overturned for o in outcomes)} overturn. "
+        f"The last rests after {max(o.rest_time for o in outcomes):.1f} s. The deepest panel is "
+        f"{100 * max(o.deepest for o in outcomes):.1f} cm under the road, and at rest "
+        f"{100 * max(o.deepest_at_rest for o in outcomes):.1f} cm."
+    )
+    sys.exit(not all(outcome.sound for outcome in outcomes))
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 100)

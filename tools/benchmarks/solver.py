@@ -1,0 +1,141 @@
+"""The solver's speed: beside a textbook MPM in Taichi, in a two-car crash, and in traffic that touches nothing.
+
+python -m tools.benchmarks.solver [cpu|cuda]
+"""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from real2sim import Material, SceneStage, SetVelocity, Vector, edit_scene, simulate_scene
+from real2sim.compute.devices import warp_device
+from real2sim.jobs.crash_hall import crash_hall, painted_vehicle
+from real2sim.physics.body import Launch
+from real2sim.physics.dynamics.state import TICK
+from real2sim.physics.mpm import layout
+from real2sim.physics.run import Run, ticks_in
+from real2sim.physics.solver import Solver
+from real2sim.physics.structure import convex_solid, uniform_structure
+from real2sim.scene.ground import level_ground
+from real2sim.scene.poses import Trajectory, rigid
+from real2sim.stage.changes import Duplicate, Edit, Rotate
+from real2sim.stage.presets import TEST_VEHICLES
+from real2sim.stage.write import write_scene
+
+REPEATS = 3
+CELL, BOX, SPEED, TICKS = 0.2, np.array([(-2.0, -1.2, -1.0), (2.0, 1.2, 1.0)]), 5.0, 8
+ELASTIC = Material(youngs_modulus=34.5e6, poissons_ratio=0.3)
+"""Its waves make the substep 0.2 ms."""
+PLACES = np.array([(4.39, 6.4, 6.4), (8.41, 6.4, 6.4)])
+SECONDS = 5.0
+
+
+def median_seconds(work: Callable[[], object]) -> float:
+    """After a run that loads the kernels."""
+    times = []
+    for _ in range(REPEATS + 1):
+        began = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - began)
+    return float(np.median(times[1:]))
+
+
+def elastic_boxes(device: str, cell: float) -> tuple[Solver, float]:
+    """With the seconds that it took. Contact and all bookkeeping count."""
+    solver = Solver(level_ground(), gravity=0.0, cell=cell, device=device)
+    structure = uniform_structure(convex_solid(BOX, cell), ELASTIC)
+    for place, way in zip(PLACES, (1, -1), strict=True):
+        launch = Launch(rigid(translation=place), np.array([way * SPEED, 0, 0]), np.zeros(3))
+        solver.add(str(way), structure, launch).soften()
+    began = time.perf_counter()
+    for _ in range(TICKS):
+        solver.step()
+    return solver, time.perf_counter() - began
+
+
+def particle_rate(device: str, cell: float) -> tuple[Solver, float]:
+    runs = [elastic_boxes(device, cell) for _ in range(2 * REPEATS)]
+    solver = runs[0][0]
+    rate = solver.particle_steps / float(np.median([seconds for _, seconds in runs[1:]]))
+    print(
+        f"Ours, {solver.particle_steps // solver.substeps:,} particles, {solver.substeps} substeps: "
+        f"{rate / 1e6:.1f} million particle-steps/s; rebound at {-solver.bodies[0].core_velocity()[0]:.1f} m/s"
+    )
+    return solver, rate
+
+
+def against_taichi(folder: Path, device: str) -> None:
+    solver, ours = particle_rate(device, CELL)
+    structure = solver.bodies[0].structure
+    points, matter = structure.solid.particles, structure.matter[:, 0]
+    np.savez(
+        folder / "boxes.npz",
+        positions=(PLACES[:, None] + points).reshape(-1, 3),
+        velocities=np.repeat([(SPEED, 0, 0), (-SPEED, 0, 0)], len(points), axis=0),
+        settings=[CELL, TICKS * TICK / solver.substeps, *matter[: layout.STRENGTH]],
+        substeps=solver.substeps,
+    )
+    command = [sys.executable, "-m", "tools.benchmarks.textbook_mpm", str(folder / "boxes.npz")]
+    printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    theirs, velocity = map(float, printed.split()[-2:])
+    print(f"Taichi on the CPU: {theirs / 1e6:.2f} million; rebound at {-velocity:.1f} m/s")
+    print(f"Ours is {ours / theirs:.1f} times as fast")
+
+
+def two_cars(hall: Path, name: str, device: str) -> None:
+    edits: list[Edit] = [
+        Duplicate(name, Vector(x=12, y=0.9), "other", standing=True),
+        Rotate("other", 180),
+        *(SetVelocity(each, Vector(forward=56 / 3.6)) for each in (name, "other")),
+    ]
+    layer = edit_scene(hall, edits, hall.with_name("two.usda"))
+    alone = median_seconds(lambda: play(layer, device, ()))
+    baked = median_seconds(
+        lambda: simulate_scene(layer, hall.with_name("crash.usda"), duration=SECONDS, device=device)
+    )
+    print(f"Offset head-on at 56 km/h each, {SECONDS:g} s: {alone:.2f} s, or {baked:.2f} s with the bake written")
+
+
+def traffic(hall: Path, name: str, device: str) -> None:
+    """Ten rows of four, each of which steers along a path of its own."""
+    copies = [Duplicate(name, Vector(x=12.0 * (n // 4), y=3.5 * (n % 4)), f"car{n}") for n in range(1, 40)]
+    layer = edit_scene(hall, copies, hall.with_name("traffic.usda"))
+    names = [name, *(f"car{n}" for n in range(1, 40))]
+    whole = median_seconds(lambda: play(layer, device, names))
+    set_up = median_seconds(lambda: play(layer, device, names, 0.0))
+    print(
+        f"Forty vehicles on their wheels, {SECONDS:g} s: {SECONDS / (whole - set_up):.0f} times real time, "
+        f"after {set_up:.2f} s to open the scene and build them"
+    )
+
+
+def play(layer: Path, device: str, names: list[str] | tuple[()], seconds: float = SECONDS) -> None:
+    Run(SceneStage.open(layer), start=0.0, device=device, actors=names).run_to(ticks_in(seconds))
+
+
+def main(folder: Path, device: str) -> None:
+    against_taichi(folder, device)
+    if device != "cpu":
+        particle_rate(device, CELL / 3)
+    sedan = painted_vehicle(TEST_VEHICLES["sedan"])
+    write_scene(crash_hall(sedan, 10.0, SECONDS), hall := folder / "hall.usdz")
+    name = SceneStage.open(hall).actors[0].name
+    two_cars(hall, name, device)
+    times = np.linspace(0, SECONDS, 51)
+    weave = 0.4 * np.sin(times)
+    turns = Rotation.from_euler("z", np.arctan2(0.4 * np.cos(times), 12)[:, None])
+    path = Trajectory(times, rigid(turns, np.column_stack([12 * times, weave, 0 * times])))
+    write_scene(replace(crash_hall(sedan, 10.0, SECONDS), actors=(replace(sedan, trajectory=path),)), hall := folder / "road.usdz")
+    traffic(hall, name, device)
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        main(Path(scratch), warp_device(sys.argv[1] if len(sys.argv) > 1 else "auto"))
