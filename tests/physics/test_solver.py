@@ -44,14 +44,15 @@ def test_a_free_bar_rings_with_the_period_of_its_wave(device):
 
 
 @pytest.mark.parametrize("soft", [False, True])
-def test_a_block_slides_down_an_incline_as_coulomb_says_and_holds_on_a_gentle_one(soft, device):
+def test_a_block_slides_down_an_incline_as_coulomb_says_and_holds_on_a_gentle_one(soft, device, monkeypatch):
+    monkeypatch.setattr("real2sim.physics.body._CALM_TICKS", math.inf)
+
     def mean_speed(slope):
         yard = Yard(device, gravity=G, slope=slope, friction=0.2)
-        body, places = yard.box(material=replace(JELLY, friction=0.2)), []
-        for _ in yard.ticks(0.6):
-            places.append(yard.position(body))
-            if soft and not body.soft:
-                body.soften()
+        body = yard.box(material=replace(JELLY, friction=0.2))
+        if soft:
+            body.soften()
+        places = [yard.position(body) for _ in yard.ticks(0.6)]
         return np.linalg.norm(places[-1] - places[-81]) / 0.4
 
     assert mean_speed(0.5) == pytest.approx(0.4 * G * (0.5 - 0.2) / math.hypot(1, 0.5), rel=0.03)

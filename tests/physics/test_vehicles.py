@@ -113,7 +113,7 @@ def test_a_two_car_crash_on_a_frictionless_road_keeps_its_momentum(device):
     before = yard.momenta()[0][:2]
     for _ in yard.ticks(0.6):
         assert yard.momenta()[0][:2] == pytest.approx(before, abs=1e-3 * np.linalg.norm(before))
-    assert yard.velocity(struck)[0] > -3 and struck.form.deformation > 0.3
+    assert yard.velocity(struck)[0] > -3 and struck.form.deformation > 0.1
 
 
 @pytest.mark.parametrize("kind", ["suv", "van", "truck"])

@@ -6,7 +6,7 @@ python -m tools.benchmarks.solver [cpu|cuda]
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,7 +29,7 @@ from real2sim.stage.changes import Duplicate, Edit, Rotate
 from real2sim.stage.presets import TEST_VEHICLES
 from real2sim.stage.write import write_scene
 
-REPEATS = 3
+REPEATS, TURNS = 3, 5
 CELL, BOX, SPEED, TICKS = 0.2, np.array([(-2.0, -1.2, -1.0), (2.0, 1.2, 1.0)]), 5.0, 8
 ELASTIC = Material(youngs_modulus=34.5e6, poissons_ratio=0.3)
 """Its waves make the substep 0.2 ms."""
@@ -47,32 +47,30 @@ def median_seconds(work: Callable[[], object]) -> float:
     return float(np.median(times[1:]))
 
 
-def elastic_boxes(device: str, cell: float) -> tuple[Solver, float]:
-    """With the seconds that it took. Contact and all bookkeeping count."""
+def elastic_boxes(device: str, cell: float) -> tuple[Solver, float, float]:
+    """With its particle-steps a second, and the first box's m/s half way. Contact and bookkeeping count."""
     solver = Solver(level_ground(), gravity=0.0, cell=cell, device=device)
     structure = uniform_structure(convex_solid(BOX, cell), ELASTIC)
     for place, way in zip(PLACES, (1, -1), strict=True):
         launch = Launch(rigid(translation=place), np.array([way * SPEED, 0, 0]), np.zeros(3))
         solver.add(str(way), structure, launch).soften()
     began = time.perf_counter()
-    for _ in range(TICKS):
-        solver.step()
-    return solver, time.perf_counter() - began
+    velocities = [solver.step().poses["velocity"][0, 0, 0] for _ in range(TICKS)]
+    return solver, solver.particle_steps / (time.perf_counter() - began), velocities[TICKS // 2 - 1]
 
 
-def particle_rate(device: str, cell: float) -> tuple[Solver, float]:
-    runs = [elastic_boxes(device, cell) for _ in range(2 * REPEATS)]
-    solver = runs[0][0]
-    rate = solver.particle_steps / float(np.median([seconds for _, seconds in runs[1:]]))
+def report(name: str, runs: list[tuple[float, ...]]) -> float:
+    rates, velocities = np.array(runs).T / ((1e6,), (1,))
     print(
-        f"Ours, {solver.particle_steps // solver.substeps:,} particles, {solver.substeps} substeps: "
-        f"{rate / 1e6:.1f} million particle-steps/s; rebound at {-solver.bodies[0].core_velocity()[0]:.1f} m/s"
+        f"{name}: {np.median(rates):.2f} million particle-steps/s ({rates.min():.2f} to {rates.max():.2f}); "
+        f"the boxes part at {-velocities[0]:.1f} m/s each"
     )
-    return solver, rate
+    return float(np.median(rates))
 
 
 def against_taichi(folder: Path, device: str) -> None:
-    solver, ours = particle_rate(device, CELL)
+    """The two take turns, so that both meet the same load on the machine."""
+    solver = elastic_boxes(device, CELL)[0]
     structure = solver.bodies[0].structure
     points, matter = structure.solid.particles, structure.matter[:, 0]
     np.savez(
@@ -83,10 +81,14 @@ def against_taichi(folder: Path, device: str) -> None:
         substeps=solver.substeps,
     )
     command = [sys.executable, "-m", "tools.benchmarks.textbook_mpm", str(folder / "boxes.npz")]
-    printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    theirs, velocity = map(float, printed.split()[-2:])
-    print(f"Taichi on the CPU: {theirs / 1e6:.2f} million; rebound at {-velocity:.1f} m/s")
-    print(f"Ours is {ours / theirs:.1f} times as fast")
+    ours: list[tuple[float, ...]] = []
+    theirs = []
+    for _ in range(TURNS):
+        ours += [elastic_boxes(device, CELL)[1:] for _ in range(REPEATS)]
+        printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+        theirs.append(tuple(map(float, printed.split()[-2:])))
+    print(f"Two elastic boxes, {2 * len(points):,} particles, {solver.substeps} substeps")
+    print(f"Ours is {report('Ours', ours) / report('Taichi on the CPU', theirs):.1f} times as fast")
 
 
 def two_cars(hall: Path, name: str, device: str) -> None:
@@ -96,7 +98,7 @@ def two_cars(hall: Path, name: str, device: str) -> None:
         *(SetVelocity(each, Vector(forward=56 / 3.6)) for each in (name, "other")),
     ]
     layer = edit_scene(hall, edits, hall.with_name("two.usda"))
-    alone = median_seconds(lambda: play(layer, device, ()))
+    alone = median_seconds(lambda: play(layer, device))
     baked = median_seconds(
         lambda: simulate_scene(layer, hall.with_name("crash.usda"), duration=SECONDS, device=device)
     )
@@ -108,22 +110,26 @@ def traffic(hall: Path, name: str, device: str) -> None:
     copies = [Duplicate(name, Vector(x=12.0 * (n // 4), y=3.5 * (n % 4)), f"car{n}") for n in range(1, 40)]
     layer = edit_scene(hall, copies, hall.with_name("traffic.usda"))
     names = [name, *(f"car{n}" for n in range(1, 40))]
-    whole = median_seconds(lambda: play(layer, device, names))
-    set_up = median_seconds(lambda: play(layer, device, names, 0.0))
+    set_up, stepping = np.median([play(layer, device, names) for _ in range(TURNS)], axis=0)
     print(
-        f"Forty vehicles on their wheels, {SECONDS:g} s: {SECONDS / (whole - set_up):.0f} times real time, "
+        f"Forty vehicles on their wheels, {SECONDS:g} s: {SECONDS / stepping:.0f} times real time, "
         f"after {set_up:.2f} s to open the scene and build them"
     )
 
 
-def play(layer: Path, device: str, names: list[str] | tuple[()], seconds: float = SECONDS) -> None:
-    Run(SceneStage.open(layer), start=0.0, device=device, actors=names).run_to(ticks_in(seconds))
+def play(layer: Path, device: str, names: Sequence[str] = ()) -> tuple[float, float]:
+    """The seconds that it takes to set up, and then to step."""
+    began = time.perf_counter()
+    run = Run(SceneStage.open(layer), start=0.0, device=device, actors=names)
+    ready = time.perf_counter()
+    run.run_to(ticks_in(SECONDS))
+    return ready - began, time.perf_counter() - ready
 
 
 def main(folder: Path, device: str) -> None:
     against_taichi(folder, device)
     if device != "cpu":
-        particle_rate(device, CELL / 3)
+        report("A million particles", [elastic_boxes(device, CELL / 3)[1:] for _ in range(REPEATS)])
     sedan = painted_vehicle(TEST_VEHICLES["sedan"])
     write_scene(crash_hall(sedan, 10.0, SECONDS), hall := folder / "hall.usdz")
     name = SceneStage.open(hall).actors[0].name

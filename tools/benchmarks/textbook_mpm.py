@@ -1,7 +1,7 @@
 """The peer of `solver`: MLS-MPM as Hu et al. (2018) give it, in Taichi, on one dense grid.
 
 It runs in a process of its own, since Taichi and Warp each bring an LLVM. It reads particles and settings
-from an .npz file, and prints its particle-steps a second and the first box's last velocity.
+from an .npz file, and prints its particle-steps a second and the first box's velocity half way.
 """
 
 import sys
@@ -72,8 +72,10 @@ if __name__ == "__main__":
     textbook.substep()
     ti.sync()
     began = time.perf_counter()
-    for _ in range(substeps - 1):
+    for step in range(1, substeps):
+        if step == substeps // 2:
+            velocities = textbook.v.to_numpy()
         textbook.substep()
-    velocities = textbook.v.to_numpy()
+    ti.sync()
     rate = len(velocities) * (substeps - 1) / (time.perf_counter() - began)
     print(rate, velocities[: len(velocities) // 2, 0].mean())

@@ -52,6 +52,11 @@ class Table:
             self._allocate(max(count, 2 * len(old)))
             wp.copy(self.array, old)
 
+    def make_room(self, count: int) -> None:
+        """For a kernel's scratch, which holds anything until it is written, and takes no memory until then."""
+        if count > len(self.array):
+            self.array = wp.empty((2 * count, *self._shape), dtype=self._dtype, device=self.device)
+
     def read(self, rows: slice = _ALL) -> Array:
         """Copy what is to be kept: on a CPU it changes with the table."""
         start, stop, _ = rows.indices(self._count)

@@ -138,13 +138,14 @@ class Body:
     def measure(self, load: float) -> None:
         """After a soft tick, in which contacts gave it `load` m/s². It may harden."""
         positions, velocities = self._field(layout.POSITION, 3), self._field(layout.VELOCITY, 3)
-        left, _, right = np.linalg.svd((positions @ self._core_arms).T.astype(float))
-        turn = self._solid_from_particles = left * (1, 1, np.linalg.det(left @ right)) @ right
+        frame = self._store.bodies.read(self._row)["frame"][0]
+        attitude = _nearest_turn(frame @ (positions @ self._core_arms).astype(float))
+        turn = self._solid_from_particles = Rotation.from_quat(attitude).as_matrix().T @ frame
         centre = self._core_middle - turn @ (positions @ self._core)
         self._bounds = np.stack([positions.min(axis=1), positions.max(axis=1)])
         with self._store.bodies.edited(self._row) as rows:
-            pose, frame = rows["pose"], rows["frame"][0]
-            pose["turn"] = Rotation.from_matrix(frame @ turn.T).as_quat()
+            pose = rows["pose"]
+            pose["turn"] = attitude
             velocities -= (pose["velocity"][0] @ frame)[:, None]
             self._reach = (_longest(velocities) + 5.0) * TICK
             spin = np.cross(np.eye(3), pose["spin"][0] @ frame).astype(np.float32)
@@ -284,6 +285,14 @@ def _load_shares(feet: Array) -> Array:
     arms = feet[:, :2] + np.outer(feet[:, 2], slope)
     shares = np.maximum(np.linalg.pinv(np.vstack([np.ones(4), arms.T]))[:, 0], 0.05)
     return shares / shares.sum()
+
+
+def _nearest_turn(matrix: Array) -> Array:
+    """The quaternion (x, y, z, w) whose rotation is nearest to `matrix` [3, 3], by Davenport's method."""
+    form, trace = np.empty((4, 4)), np.trace(matrix)
+    form[:3, :3] = matrix + matrix.T - trace * np.eye(3)
+    form[3] = *(matrix - matrix.T)[(2, 0, 1), (1, 2, 0)], trace
+    return np.linalg.eigh(form, "L")[1][:, -1]
 
 
 def _longest(vectors: Array) -> float:

@@ -26,14 +26,16 @@ from real2sim.support.progress import Progress
 PHASE = "Calibrating"
 
 _COARSER = 1.75
-_ROUNDS, _EVALUATIONS, _CRUSH_ROUNDS = 4, 8, 8
+_ROUNDS, _EVALUATIONS, _CRUSH_ROUNDS = 7, 8, 8
 _UNITS = np.array([0.3, 0.5, 1.0])
 """What a step of 1 does: to the logarithm of the front's yield stress, to its hardening, and to the logarithm
 of every zone's stiffness. Each then changes a pulse about as much."""
 _STIFFER, _STRONGER = 0.5, 1.0
 """The most that those logarithms may change in a round."""
-_CLOSE_PULSE, _CLOSE_CRUSH = 0.05, 0.003
-"""m/s of improvement, and a share of the crush, at which fitting ends."""
+_CLOSE_PULSE, _CLOSE_CRUSH = 0.02, 0.003
+"""The m/s of error, and the share of the crush, at which fitting ends."""
+_LEAST_GAIN = 0.95
+"""So does a round that leaves this share of the error."""
 _NUDGE = 1e-4
 
 
@@ -107,8 +109,7 @@ def fit_pulse(setup: Setup, material: VehicleMaterial, wanted: Pulse, progress: 
             if (tried := setup.trial(varied(material, share * steps)).pulse).rms_from(wanted) < before:
                 material, pulse = varied(material, share * steps), tried
                 break
-        print(before, pulse.rms_from(wanted), steps)
-        if pulse.rms_from(wanted) > max((1 - _CLOSE_PULSE) * before, 0) or pulse.rms_from(wanted) < 0.003:
+        if not _CLOSE_PULSE < pulse.rms_from(wanted) < _LEAST_GAIN * before:
             break
     return material
 

@@ -52,10 +52,11 @@ class Store:
         for table in (*each, self.touches, self.sharers, self.close, self.tiles_around):
             table.append(table.blank(1))
         self.particle_sharers.append(self.particle_sharers.blank(particles))
-        for table in (self.spots, self.exposed):
-            table.reserve(len(self.patches) + points)
-        for table in (self.springs, self.contacts):
-            table.reserve(3 * (len(self.patches) + points))
+        points += len(self.patches)
+        self.exposed.reserve(points)
+        self.springs.reserve(3 * points)
+        self.spots.make_room(points)
+        self.contacts.make_room(3 * points)
         self.set_clock(bodies=len(self.bodies))
         self.renew()
         return len(self.bodies) - 1

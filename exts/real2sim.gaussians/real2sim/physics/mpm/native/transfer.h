@@ -82,6 +82,12 @@ INLINE void momenta(const Solid& solid, int block, const Stencils& s, float cell
     transpose(rows, records);
 }
 
+// A sixteenth of a block. A body is larger than the second cache, and a block's rows are read out of order.
+INLINE void prefetch(const Solid& solid, int block, int part) {
+    EACH(row, 2) __builtin_prefetch(solid.state + (block * STATE_FIELDS + 2 * part + row) * LANES);
+    __builtin_prefetch(solid.matter + block * MATTER_FIELDS * LANES + part * MATTER_FIELDS);
+}
+
 INLINE void scatter(const Solid& solid, float cell, float dt) {
     const int along_y = 4 * solid.shape[2], along_x = along_y * solid.shape[1];
     const Floats nodes_up = to_floats(LANE >> 2);
@@ -97,6 +103,7 @@ INLINE void scatter(const Solid& solid, float cell, float dt) {
             do {
                 const float* record = reinterpret_cast<const float*>(records + p);
                 const Floats wz = weights_along_z(s, p);
+                prefetch(solid, block + 1, p);
                 const Floats per_x = wz * for_each_node(record + 4), per_y = wz * for_each_node(record + 8);
                 Floats row = wz * (for_each_node(record) + nodes_up * for_each_node(record + 12));
                 EACH(j, 3) {
@@ -125,22 +132,26 @@ INLINE Floats node_sums(Floats a, Floats b) {
 }
 
 // For each particle: the mean velocity of its stencil, then that one's moments along x, y and z.
-INLINE void sample(const Solid& solid, const Stencils& s, Floats* records) {
+INLINE void sample(const Solid& solid, int block, const Stencils& s, Floats* records) {
     const int along_y = 4 * solid.shape[2], along_x = along_y * solid.shape[1];
     const Floats nodes_up = to_floats(LANE >> 2);
     const float* const grid = solid.grid;
-    for (int p = 0; p < LANES; p++) {
-        Floats level[3], rising[3];
-        EACH(i, 3) {
-            const float* row = grid + s.corner[p] + i * along_x;
-            const Floats middle = vector_at(row + along_y) * s.weight[1][1][p];
-            const Floats far = vector_at(row + 2 * along_y) * s.weight[1][2][p];
-            level[i] = (vector_at(row) * s.weight[1][0][p] + middle + far) * s.weight[0][i][p];
-            rising[i] = (middle + 2.0f * far) * s.weight[0][i][p];
-        }
-        const Floats wz = weights_along_z(s, p), mean = (level[0] + level[1] + level[2]) * wz;
-        const Floats by_x = (level[1] + 2.0f * level[2]) * wz, by_y = (rising[0] + rising[1] + rising[2]) * wz;
-        records[p] = node_sums(node_sums(mean, by_x), node_sums(by_y, mean * nodes_up));
+    for (int p = 0; p < LANES;) {
+        const int corner = s.corner[p];
+        Floats nodes[3][3];
+        EACH(i, 3) EACH(j, 3) nodes[i][j] = vector_at(grid + corner + i * along_x + j * along_y);
+        do {
+            prefetch(solid, block + 1, p);
+            Floats level[3], rising[3];
+            EACH(j, 3) {
+                const Floats middle = nodes[1][j] * s.weight[0][1][p], far = nodes[2][j] * s.weight[0][2][p];
+                level[j] = (nodes[0][j] * s.weight[0][0][p] + middle + far) * s.weight[1][j][p];
+                rising[j] = (middle + 2.0f * far) * s.weight[1][j][p];
+            }
+            const Floats wz = weights_along_z(s, p), mean = (level[0] + level[1] + level[2]) * wz;
+            const Floats by_y = (level[1] + 2.0f * level[2]) * wz, by_x = (rising[0] + rising[1] + rising[2]) * wz;
+            records[p] = node_sums(node_sums(mean, by_x), node_sums(by_y, mean * nodes_up));
+        } while (++p < LANES && s.corner[p] == corner);
     }
 }
 
@@ -150,7 +161,7 @@ INLINE void gather(const Solid& solid, float cell, float dt) {
         Stencils s;
         Floats records[LANES];
         locate(solid, state, cell, s);
-        sample(solid, s, records);
+        sample(solid, block, s, records);
         transpose(records, records);
         EACH(i, 3) {
             state[POSITION + i] += records[i] * dt;
