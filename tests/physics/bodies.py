@@ -42,7 +42,9 @@ class Yard:
     def wall_at(self, x):
         """With no thickness at all."""
         corners = np.array([(x, -9, -9), (x, 9, -9), (x, 9, 9), (x, -9, 9)], float)
-        self.solver.set_obstacles([Collider("/wall", Mesh(corners, np.array([(0, 2, 1), (0, 3, 2)])), 0.3, False)])
+        self.solver.set_obstacles(
+            [Collider("/wall", Mesh(corners, np.array([(0, 2, 1), (0, 3, 2)])), 0.3, False)]
+        )
 
     def ticks(self, seconds):
         for _ in range(round(seconds / TICK)):
@@ -85,7 +87,10 @@ class Yard:
             row = self.row(body)
             own, spin = row["mass"] * row["pose"]["velocity"], row["angular_momentum"]
             if body.soft:
-                masses, state = body.structure.matter[layout.MASS], body._field(0, layout.STRAIN).astype(float)
+                masses, state = (
+                    body.structure.matter[layout.MASS],
+                    body._field(0, layout.STRAIN).astype(float),
+                )
                 gradient = (state[layout.GRADIENT :] @ masses).reshape(3, 3)
                 curl = (gradient - gradient.T)[(2, 0, 1), (1, 2, 0)]
                 orbits = masses @ np.cross(state[:3].T, state[3:6].T)

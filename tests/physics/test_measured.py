@@ -19,7 +19,9 @@ def table(heading, times, values, separator=",", end="\n"):
     "text",
     [
         table(["time_s,velocity_mps"], TIMES, VELOCITIES),
-        table(["Test 7, left sill", "", "Time (ms),Speed [km/h]"], 1000 * TIMES, 3.6 * VELOCITIES, end="\r\n"),
+        table(
+            ["Test 7, left sill", "", "Time (ms),Speed [km/h]"], 1000 * TIMES, 3.6 * VELOCITIES, end="\r\n"
+        ),
         table(["TIME;Velocity (m/s)"], TIMES, -VELOCITIES, ";").replace(".", ",") + "\n;\n",
         table([], TIMES, IN_G + 0.3, "\t"),
         table(["\N{BYTE ORDER MARK}time accel_mps2"], TIMES, -9.80665 * IN_G, "  "),

@@ -76,7 +76,10 @@ def test_a_floater_keeps_to_the_nearest_surface():
 
 @pytest.mark.parametrize("degree", [1, 2, 3])
 def test_harmonics_turn_with_the_material(degree):
-    rest, turn = replace(GAUSSIANS, harmonics=random_gaussians(500, degree).harmonics), Rotation.from_euler("z", 0.7)
+    rest, turn = (
+        replace(GAUSSIANS, harmonics=random_gaussians(500, degree).harmonics),
+        Rotation.from_euler("z", 0.7),
+    )
     turned = skin_of(rest).gaussians(dents(SOLID, turn.as_matrix()))
     directions = Rotation.random(9, 0).apply((1, 0, 0))
     assert harmonic_basis(turn.apply(directions), degree) @ turned.harmonics == pytest.approx(
@@ -87,7 +90,9 @@ def test_harmonics_turn_with_the_material(degree):
 def test_a_panel_that_is_turned_toward_the_sun_is_lighter_and_one_turned_away_darker():
     rest, sun = blobs([(0, 0, SIZE[2])], (0.5, 0.5, 0.5)), Sunlight((0.8, 0.0, 0.6), 0.4)
     toward, level, away = (
-        skin_of(rest, sun=sun).gaussians(dents(SOLID, Rotation.from_euler("y", angle).as_matrix())).harmonics[0, 0, 0]
+        skin_of(rest, sun=sun)
+        .gaussians(dents(SOLID, Rotation.from_euler("y", angle).as_matrix()))
+        .harmonics[0, 0, 0]
         for angle in (0.4, 0.0, -0.4)
     )
     assert toward - 0.05 > level == pytest.approx(0, abs=1e-4) and away < -0.05
@@ -103,7 +108,9 @@ def test_crushed_metal_folds_and_stays_whole_where_it_is_not_crushed():
 def test_a_wheel_is_pushed_back_and_stays_round():
     structure = vehicle_structure(TEST_VEHICLES["sedan"], material_preset("sedan"), 0.3)
     around = np.linspace(0, 2 * np.pi, 12)
-    rim = structure.hubs[0] + 0.9 * structure.wheel_radius * np.column_stack([np.cos(around), 0 * around, np.sin(around)])
+    rim = structure.hubs[0] + 0.9 * structure.wheel_radius * np.column_stack(
+        [np.cos(around), 0 * around, np.sin(around)]
+    )
     skin = Skin(structure, np.eye(3), blobs(rim, (0.1, 0.1, 0.1)), Sunlight())
     moves = skin.gaussians(dents(structure.solid, np.diag([0.8, 1, 1]))).means - rim
     assert moves == pytest.approx(np.tile((-0.2 * structure.hubs[0, 0], 0, 0), (12, 1)), abs=1e-3)

@@ -49,7 +49,11 @@ def test_a_vehicle_seen_only_from_behind_fills_its_box(tmp_path):
 
 @pytest.mark.parametrize(
     ("label", "size", "kilograms"),
-    [("pedestrian", (0.6, 0.6, 1.75), 75), ("cyclist", (1.7, 0.6, 1.75), 90), ("traffic_cone", (0.4, 0.4, 0.7), 4)],
+    [
+        ("pedestrian", (0.6, 0.6, 1.75), 75),
+        ("cyclist", (1.7, 0.6, 1.75), 90),
+        ("traffic_cone", (0.4, 0.4, 0.7), 4),
+    ],
 )
 def test_what_is_no_vehicle_is_rigid_with_a_true_mass(label, size, kilograms, tmp_path):
     structure = structure_of(tmp_path, label, size, box_shell(size, (1, 1, 1)).means)

@@ -73,7 +73,9 @@ def test_a_tumbling_body_keeps_its_energy_and_angular_momentum(device):
 def test_an_oblique_crash_keeps_both_momenta_through_softening_and_hardening(device):
     yard = Yard(device)
     striker = yard.box("striker", FOAM, velocity=(12, 0, 0))
-    struck = yard.box("struck", Material.preset("metal"), at=(2.7, 0.5, 0.1), turn=(0, 0, 0.6), size=(2, 1, 1))
+    struck = yard.box(
+        "struck", Material.preset("metal"), at=(2.7, 0.5, 0.1), turn=(0, 0, 0.6), size=(2, 1, 1)
+    )
     (linear, angular), softness = yard.momenta(), []
     for _ in yard.ticks(0.4):
         softness.append(striker.soft and struck.soft)
@@ -85,7 +87,9 @@ def test_an_oblique_crash_keeps_both_momenta_through_softening_and_hardening(dev
 
 def test_the_grid_follows_a_body_at_30_metres_a_second(device):
     yard = Yard(device)
-    body = yard.box(material=Material.preset("sand"), at=(5e3, 4e3, 0), velocity=(30, 0, 0), size=(1.2, 0.6, 0.6))
+    body = yard.box(
+        material=Material.preset("sand"), at=(5e3, 4e3, 0), velocity=(30, 0, 0), size=(1.2, 0.6, 0.6)
+    )
     before = yard.position(body)
     for _ in yard.ticks(3.0):
         domain = body.domain()
@@ -150,7 +154,10 @@ def test_nothing_passes_a_thin_wall_at_56_kilometres_an_hour(kind, device):
     yard = Yard(device)
     body = yard.box(material=Material.preset(kind), velocity=(15.6, 0, 0))
     yard.wall_at(NOSE + 0.05)
-    fronts = [(yard.position(body) + body._field(0, 3).T @ yard.row(body)["frame"].T)[:, 0].max() for _ in yard.ticks(0.15)]
+    fronts = [
+        (yard.position(body) + body._field(0, 3).T @ yard.row(body)["frame"].T)[:, 0].max()
+        for _ in yard.ticks(0.15)
+    ]
     assert NOSE - 0.05 < max(fronts) < NOSE + 0.05
 
 

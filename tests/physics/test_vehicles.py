@@ -19,7 +19,12 @@ SEDAN = TEST_VEHICLES["sedan"]
 
 @pytest.mark.parametrize(
     ("kind", "kilograms", "height"),
-    [("sedan", (1700, 1740), 0.6), ("suv", (1900, 2400), 0.75), ("van", (1900, 2500), 0.85), ("truck", (4000, 7500), 1.3)],
+    [
+        ("sedan", (1700, 1740), 0.6),
+        ("suv", (1900, 2400), 0.75),
+        ("van", (1900, 2500), 0.85),
+        ("truck", (4000, 7500), 1.3),
+    ],
 )
 def test_each_preset_has_the_mass_and_the_zones_of_its_class(kind, kilograms, height):
     structure = vehicle_structure(TEST_VEHICLES[kind], material_preset(kind), 0.2)
@@ -120,7 +125,10 @@ def test_a_two_car_crash_on_a_frictionless_road_keeps_its_momentum(device):
 def test_vehicles_of_unequal_height_do_not_climb_each_other(kind):
     yard = Yard(gravity=G)
     gap = (SEDAN.length + TEST_VEHICLES[kind].length) / 2 + 0.1
-    cars = yard.vehicle(velocity=(14, 0, 0)), yard.vehicle(kind, kind, at=(gap, 0, 0), turn=(0, 0, np.pi), velocity=(-14, 0, 0))
+    cars = (
+        yard.vehicle(velocity=(14, 0, 0)),
+        yard.vehicle(kind, kind, at=(gap, 0, 0), turn=(0, 0, np.pi), velocity=(-14, 0, 0)),
+    )
     for _ in yard.ticks(0.4):
         for car in cars:
             axle = yard.position(car) + yard.turn(car).apply(car.structure.feet[0] - car.form.centre)

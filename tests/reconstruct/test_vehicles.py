@@ -14,10 +14,10 @@ from real2sim import SceneStage, evaluate_scene, open_renderer, reconstruct_scen
 from real2sim.export.turntable import orbit_view
 from real2sim.logs.plain.writer import write_log
 from real2sim.reconstruct.looks import despeckled, is_crust
-from real2sim.scene.vehicles.fitting import Clues, fit_bodywork, likely_shapes
 from real2sim.scene.gaussians import Provenance, harmonics_from_colours
 from real2sim.scene.snapshot import Placed, Snapshot
 from real2sim.scene.vehicles.bodywork import USUAL, Style, styles_of
+from real2sim.scene.vehicles.fitting import Clues, fit_bodywork, likely_shapes
 from real2sim.scene.vehicles.mesh import body_mesh
 from real2sim.synthetic.record import street_log
 from real2sim.synthetic.street import Street

@@ -40,7 +40,9 @@ KMH = 1 / 3.6
 LENS = Pinhole(640, 400, 560.0, 560.0, 320.0, 200.0)
 
 
-def placed(scene: SceneStage, source: str, name: str, x: float, y: float, heading: float, kmh: float = 0.0) -> list[Edit]:
+def placed(
+    scene: SceneStage, source: str, name: str, x: float, y: float, heading: float, kmh: float = 0.0
+) -> list[Edit]:
     """A copy at that place in the world, which stands or sets off."""
     pose = scene.actor(source).world_from_body(0.0)
     edits: list[Edit] = [
@@ -52,8 +54,12 @@ def placed(scene: SceneStage, source: str, name: str, x: float, y: float, headin
 
 def lamp_post(scene: SceneStage) -> Array:
     """[2] the tall thing on the right-hand pavement that is nearest to x = 23 m."""
-    points = Scenery(scene.background(), scene.ground(), driven_footprints(scene)).points(np.array([(16, -9, 0), (30, -7, 0)]))
-    tall = points[(points[:, 2] - scene.ground().heights(points[:, :2]) > 1.4) & (np.abs(points[:, 1] + 7.7) < 0.7)]
+    points = Scenery(scene.background(), scene.ground(), driven_footprints(scene)).points(
+        np.array([(16, -9, 0), (30, -7, 0)])
+    )
+    tall = points[
+        (points[:, 2] - scene.ground().heights(points[:, :2]) > 1.4) & (np.abs(points[:, 1] + 7.7) < 0.7)
+    ]
     nearest = tall[np.abs(tall[:, 0] - 23).argmin()]
     return np.median(tall[np.linalg.norm(tall[:, :2] - nearest[:2], axis=1) < 0.4, :2], axis=0)
 
@@ -61,22 +67,31 @@ def lamp_post(scene: SceneStage) -> Array:
 def staged(scene: SceneStage, name: str) -> list[Edit]:
     if name.startswith("copy:"):
         actor = name.removeprefix("copy:")
-        return [Duplicate(actor, Vector(lengths=1.8, left=0.3), "struck", standing=True), SetVelocity(actor, Vector(forward=50 * KMH))]
+        return [
+            Duplicate(actor, Vector(lengths=1.8, left=0.3), "struck", standing=True),
+            SetVelocity(actor, Vector(forward=50 * KMH)),
+        ]
     red, suv, other = "car_0", "car_1", "car_2"
     match name:
         case "rear-end":
             edits = placed(scene, red, "striker", 7, 0, 0, 60) + placed(scene, other, "struck", 15, 0.2, 0)
         case "offset":
-            edits = placed(scene, red, "striker", 11, 0.5, 0, 56) + placed(scene, suv, "struck", 23, 1.5, 180, 56)
+            edits = placed(scene, red, "striker", 11, 0.5, 0, 56) + placed(
+                scene, suv, "struck", 23, 1.5, 180, 56
+            )
         case "side":
             edits = placed(scene, other, "striker", 10, 0, 0, 50) + placed(scene, red, "struck", 17, 0.2, 90)
         case "pole":
             x, y = lamp_post(scene) - 9 * np.array([np.cos(0.6), -np.sin(0.6)])
             edits = [*placed(scene, red, "striker", x, y, -np.degrees(0.6), 50), Remove("car_5")]
         case "pile-up":
-            edits = placed(scene, red, "striker", 1, 0.3, 0, 90) + placed(scene, "van_6", "late", -17, -0.3, 2, 80)
+            edits = placed(scene, red, "striker", 1, 0.3, 0, 90) + placed(
+                scene, "van_6", "late", -17, -0.3, 2, 80
+            )
             for number, source in enumerate((other, suv, red)):
-                edits += placed(scene, source, f"queued_{number}", 11 + 5.5 * number, 0.4 * (-1) ** number, 3 * number - 3)
+                edits += placed(
+                    scene, source, f"queued_{number}", 11 + 5.5 * number, 0.4 * (-1) ** number, 3 * number - 3
+                )
         case "drop":
             edits = [*placed(scene, red, "striker", 17, 0, 25), Move("striker", Vector(up=4.0))]
         case _:
@@ -89,16 +104,32 @@ def film(result: Simulation, video: Path) -> None:
     scene, renderer = SceneStage.open(result.layer), open_renderer()
     actors = [scene.actor(body.name) for body in result.bodies if body.delta_v > 2]
     hit = min(body.first_contact_time or body.landing_time or SECONDS for body in result.bodies)
-    times = np.concatenate([np.arange(0, hit - 0.02, 1 / 30), np.arange(hit - 0.02, hit + 0.25, 1 / 150), np.arange(hit + 0.25, SECONDS, 1 / 30)])
+    times = np.concatenate(
+        [
+            np.arange(0, hit - 0.02, 1 / 30),
+            np.arange(hit - 0.02, hit + 0.25, 1 / 150),
+            np.arange(hit + 0.25, SECONDS, 1 / 30),
+        ]
+    )
     heading = np.degrees(np.arctan2(*actors[0].world_from_body(0.0)[1::-1, 0]))
     stills = {int(np.abs(times - when).argmin()) for when in (hit - 0.02, hit + 0.1, hit + 0.4, SECONDS)}
     sheet = []
     with VideoWriter(video, 30) as writer:
         for index, time_s in enumerate(times):
             places = np.array([actor.world_from_body(time_s)[:3, 3] for actor in actors])
-            middle, distance = places.mean(axis=0) + np.array([0, 0, 0.6]), 6.5 + 0.45 * np.ptp(places, axis=0).max()
-            turns = Rotation.from_euler("ZY", [(heading + yaw, pitch) for yaw, pitch in ((-30, 16), (-75, 38), (170, 24))], degrees=True)
-            views = [View(LENS, rigid(turn * FORWARD_FROM_CAMERA, middle - turn.apply((distance, 0, 0)))) for turn in turns]
+            middle, distance = (
+                places.mean(axis=0) + np.array([0, 0, 0.6]),
+                6.5 + 0.45 * np.ptp(places, axis=0).max(),
+            )
+            turns = Rotation.from_euler(
+                "ZY",
+                [(heading + yaw, pitch) for yaw, pitch in ((-30, 16), (-75, 38), (170, 24))],
+                degrees=True,
+            )
+            views = [
+                View(LENS, rigid(turn * FORWARD_FROM_CAMERA, middle - turn.apply((distance, 0, 0))))
+                for turn in turns
+            ]
             snapshot = scene.snapshot(time_s)
             writer.write(frame := np.hstack([renderer.render(snapshot, view).rgb for view in views]))
             sheet += [frame] * (index in stills)

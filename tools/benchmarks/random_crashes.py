@@ -18,9 +18,12 @@ from real2sim.physics.structure import vehicle_structure
 from real2sim.scene.ground import Ground, level_ground
 from real2sim.scene.poses import rigid
 from real2sim.stage.presets import TEST_VEHICLES, material_preset
+from real2sim.support.arrays import Array
 
 FASTEST, MEETING, PATIENCE = 120 / 3.6, 0.6, 20.0
 """m/s, and the seconds at which their paths cross and by which all must be over."""
+UNDER = 0.03
+"""Metres. At a rounded edge a particle's centre may lie half of that outside the surface which carries it."""
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,9 @@ class Outcome:
     rest_time: float
     """Seconds, or infinity."""
     deepest: float
-    """The most metres that any panel was under the road."""
+    """The most metres that any particle was under the road."""
     deepest_at_rest: float
+    """The same of any panel, in the end."""
     energy: float
     """The most kinetic and potential energy that there ever was, as a share of the first."""
     overturned: bool
@@ -40,7 +44,7 @@ class Outcome:
     @property
     def sound(self) -> bool:
         calm = self.finite and self.rest_time < PATIENCE and self.energy < 1.01
-        return self.met and calm and self.deepest < 0.05 and self.deepest_at_rest < 0.01
+        return self.met and calm and max(self.deepest, self.deepest_at_rest) < UNDER
 
 
 def staged(seed: int, cell: float) -> tuple[Solver, Ground]:
@@ -50,7 +54,10 @@ def staged(seed: int, cell: float) -> tuple[Solver, Ground]:
         kinds = random.choice(list(TEST_VEHICLES), 2, p=(0.45, 0.3, 0.15, 0.1))
         speeds, headings = random.uniform((5, 0), FASTEST), np.array([0, random.uniform(-np.pi, np.pi)])
         ways = np.column_stack([np.cos(headings), np.sin(headings), 0 * headings])
-        places = np.array([(0, 0, 0), (*random.uniform(-1, 1, 2) * (2.0, 1.5), 0)]) - MEETING * speeds[:, None] * ways
+        places = (
+            np.array([(0, 0, 0), (*random.uniform(-1, 1, 2) * (2.0, 1.5), 0)])
+            - MEETING * speeds[:, None] * ways
+        )
         if np.linalg.norm(places[0] - places[1]) > sum(TEST_VEHICLES[kind].length for kind in kinds) / 2 + 1:
             break
     solver = Solver(ground, gravity=GRAVITY, cell=cell, device="cpu")
@@ -74,7 +81,7 @@ def crash(seed: int, cell: float = DEFAULT_CELL) -> Outcome:
         now += stride.ticks * TICK
         for index in stride.touches:
             drivers[index].hit_time = min(drivers[index].hit_time, now)
-        depths.append(max(_depth(body, stride, ground) for body in solver.bodies))
+        depths.append(max(_depth(body, stride, ground, _particles(body)) for body in solver.bodies))
         energies.append(_energy(rows))
     return Outcome(
         vehicles=" and ".join(body.name for body in solver.bodies),
@@ -82,20 +89,33 @@ def crash(seed: int, cell: float = DEFAULT_CELL) -> Outcome:
         finite=bool(np.isfinite(depths).all() and np.isfinite(solver.store.state.read()).all()),
         rest_time=np.inf if rows["pose"]["velocity"].any() else now,
         deepest=max(depths),
-        deepest_at_rest=depths[-1],
+        deepest_at_rest=max(_depth(body, stride, ground, _panels(body)) for body in solver.bodies),
         energy=max(energies) / energies[0],
-        overturned=bool((rows["frame"][:, 2, 2] < 0.5).any()),
+        overturned=bool((Rotation.from_quat(rows["pose"]["turn"]).as_matrix()[:, 2, 2] < 0.5).any()),
     )
 
 
-def _depth(body: Body, stride: Stride, ground: Ground) -> float:
-    pose, form, solid = stride.poses[body.index, -1], stride.forms[body.index], body.structure.solid
-    panels = (solid.particles + form.displacements)[solid.patches.owners] + solid.patches.offsets - form.centre
-    panels = pose["position"] + Rotation.from_quat(pose["turn"]).apply(panels)
-    return float((ground.heights(panels[:, :2]) - panels[:, 2]).max())
+def _particles(body: Body) -> Array:
+    return body.structure.solid.particles + body.form.displacements
 
 
-def _energy(rows: np.ndarray) -> float:
+def _panels(body: Body) -> Array:
+    """Where Gaussians on its surface would be drawn, without their folds."""
+    solid = body.structure.solid
+    slopes = np.stack(np.gradient(body.form.displacements[solid.nearest], *solid.spacing, axis=(0, 1, 2)), -1)
+    owners, offsets = solid.patches.owners, solid.patches.offsets
+    stretches = np.einsum("nij,nj->ni", slopes[tuple(solid.sites[owners].T)], offsets)
+    return _particles(body)[owners] + offsets + stretches
+
+
+def _depth(body: Body, stride: Stride, ground: Ground, points: Array) -> float:
+    pose = stride.poses[body.index, -1]
+    placed = pose["position"] + (points - body.form.centre) @ Rotation.from_quat(pose["turn"]).as_matrix().T
+    low = placed[placed[:, 2] < placed[:, 2].min() + 0.3]
+    return float((ground.heights(low[:, :2]) - low[:, 2]).max(initial=-1.0))
+
+
+def _energy(rows: Array) -> float:
     poses = rows["pose"]
     each = 0.5 * np.square(poses["velocity"]).sum(axis=1) + GRAVITY * poses["position"][:, 2]
     return float(rows["mass"] @ each + 0.5 * np.sum(poses["spin"] * rows["angular_momentum"]))
@@ -109,8 +129,8 @@ def main(count: int) -> None:
             print(f"Seed {seed}: {outcome}", flush=True)
     print(
         f"{sum(o.sound for o in outcomes)} of {count} are sound, and {sum(o.overturned for o in outcomes)} overturn. "
-        f"The last rests after {max(o.rest_time for o in outcomes):.1f} s. The deepest panel is "
-        f"{100 * max(o.deepest for o in outcomes):.1f} cm under the road, and at rest "
+        f"The last rests after {max(o.rest_time for o in outcomes):.1f} s. The deepest particle is "
+        f"{100 * max(o.deepest for o in outcomes):.1f} cm under the road, and the deepest panel at rest "
         f"{100 * max(o.deepest_at_rest for o in outcomes):.1f} cm."
     )
     sys.exit(not all(outcome.sound for outcome in outcomes))

@@ -102,7 +102,9 @@ def two_cars(hall: Path, name: str, device: str) -> None:
     baked = median_seconds(
         lambda: simulate_scene(layer, hall.with_name("crash.usda"), duration=SECONDS, device=device)
     )
-    print(f"Offset head-on at 56 km/h each, {SECONDS:g} s: {alone:.2f} s, or {baked:.2f} s with the bake written")
+    print(
+        f"Offset head-on at 56 km/h each, {SECONDS:g} s: {alone:.2f} s, or {baked:.2f} s with the bake written"
+    )
 
 
 def traffic(hall: Path, name: str, device: str) -> None:
@@ -138,7 +140,10 @@ def main(folder: Path, device: str) -> None:
     weave = 0.4 * np.sin(times)
     turns = Rotation.from_euler("z", np.arctan2(0.4 * np.cos(times), 12)[:, None])
     path = Trajectory(times, rigid(turns, np.column_stack([12 * times, weave, 0 * times])))
-    write_scene(replace(crash_hall(sedan, 10.0, SECONDS), actors=(replace(sedan, trajectory=path),)), hall := folder / "road.usdz")
+    write_scene(
+        replace(crash_hall(sedan, 10.0, SECONDS), actors=(replace(sedan, trajectory=path),)),
+        hall := folder / "road.usdz",
+    )
     traffic(hall, name, device)
 
 

@@ -48,7 +48,9 @@ class Textbook:
             moment = self.mass * self.affine[p] - 4 * self.dt * self.volume / self.cell**2 * stress
             for i, j, k in ti.static(ti.ndrange(3, 3, 3)):
                 step, share = ti.Vector([i, j, k]), w[i, 0] * w[j, 1] * w[k, 2]
-                self.momentum[base + step] += share * (self.mass * self.v[p] + moment @ (step - f) * self.cell)
+                self.momentum[base + step] += share * (
+                    self.mass * self.v[p] + moment @ (step - f) * self.cell
+                )
                 self.weight[base + step] += share * self.mass
         for node in ti.grouped(self.weight):
             if self.weight[node] > 0:

@@ -163,7 +163,11 @@ class Body:
 
     def _feet(self, form: Form) -> Array:
         """Wheels are pushed about with their hubs, and keep their height."""
-        return self.structure.hubs + form.displacements[self._hubs] * (1, 1, 0) - (0, 0, self.structure.wheel_radius)
+        return (
+            self.structure.hubs
+            + form.displacements[self._hubs] * (1, 1, 0)
+            - (0, 0, self.structure.wheel_radius)
+        )
 
     def _harden(self) -> None:
         if self.structure.kind is MaterialType.JELLY:

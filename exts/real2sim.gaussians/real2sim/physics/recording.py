@@ -188,7 +188,9 @@ class Recording:
             start, stop = (self._keys[keys[index]].displacements for index in (first, last))
             for key in keys[first + 1 : last]:
                 form, share = self._keys[key], (key - keys[first]) / (keys[last] - keys[first])
-                if _differs(form, replace(form, displacements=start + share * (stop - start)), *SHAPE_TOLERANCE):
+                if _differs(
+                    form, replace(form, displacements=start + share * (stop - start)), *SHAPE_TOLERANCE
+                ):
                     kept.append(keys[first := last - 1])
                     break
         return kept + keys[1:][-1:]
@@ -219,7 +221,9 @@ class Recording:
         actor, handover = self.participant.actor, self.participant.handover
         # Its colours were learned in the light of its first pose, and every bake must shade its dents alike.
         pose = actor.world_from_body(0.0)
-        sun = self._world.scene.sunlight().seen_from(split_pose(pose)[0] if np.linalg.det(pose) else np.eye(4))
+        sun = self._world.scene.sunlight().seen_from(
+            split_pose(pose)[0] if np.linalg.det(pose) else np.eye(4)
+        )
         return Skin(handover.structure, handover.solid_from_body, self._whole.gaussians, sun)
 
     @cached_property

@@ -30,7 +30,9 @@ class Skin:
     """Ask for its shapes in the order of time: each Gaussian's axes then keep their order and sense from one
     to the next, which interpolating between them needs."""
 
-    def __init__(self, structure: Structure, solid_from_body: Array, gaussians: Gaussians, sun: Sunlight) -> None:
+    def __init__(
+        self, structure: Structure, solid_from_body: Array, gaussians: Gaussians, sun: Sunlight
+    ) -> None:
         """`gaussians` are undeformed, in the body's frame. `sun` is in the solid's."""
         solid = structure.solid
         load_kernels("cpu", skinning)
@@ -41,7 +43,9 @@ class Skin:
         riders["axes"] = (solid_from_body @ replace(gaussians, scales=gaussians.scales + _THINNEST).axes()).mT
         for hub in structure.hubs:
             x, y, z = (means - hub).T
-            rows = (np.hypot(x, z) < structure.wheel_radius + _TYRE_MARGIN) & (np.abs(y) < TYRE_WIDTH / 2 + 2 * _TYRE_MARGIN)
+            rows = (np.hypot(x, z) < structure.wheel_radius + _TYRE_MARGIN) & (
+                np.abs(y) < TYRE_WIDTH / 2 + 2 * _TYRE_MARGIN
+            )
             riders["on_wheel"][rows], riders["place"][rows] = 1, self._places(hub)
         patches = solid.patches
         nearest = KDTree(solid.particles[patches.owners] + patches.offsets).query(means, k=3)[1]

@@ -69,7 +69,11 @@ def vehicle_structure(
     feet = np.array([(axle, side, 0.0) for axle in body.axles for side in (track, -track)]) + origin
     if isinstance(material, Material):
         plain = uniform_structure(solid, material)
-        return plain if plain.kind is MaterialType.SAND else replace(plain, feet=feet, wheel_radius=body.wheel_radius)
+        return (
+            plain
+            if plain.kind is MaterialType.SAND
+            else replace(plain, feet=feet, wheel_radius=body.wheel_radius)
+        )
     places = solid.particles - origin
     zones = _zones(body, places, solid.spacing)
     matter = np.array([layout.matter_of(material.zones[zone]) for zone in Zone])[zones].T
@@ -77,7 +81,14 @@ def vehicle_structure(
     # Stiffness goes with density, or the lightest part's waves would set the substep.
     ballast = np.where(zones == _ZONES.index(Zone.ROOF), 1.0, 1 + _BALLAST * (1 - 2 * height))
     matter[[layout.MASS, layout.SHEAR, layout.LAME]] *= ballast
-    return Structure(solid, material, _weighed(matter, solid, material.nominal_mass(body.size)), zones, feet, body.wheel_radius)
+    return Structure(
+        solid,
+        material,
+        _weighed(matter, solid, material.nominal_mass(body.size)),
+        zones,
+        feet,
+        body.wheel_radius,
+    )
 
 
 def uniform_structure(solid: Solid, material: Material) -> Structure:

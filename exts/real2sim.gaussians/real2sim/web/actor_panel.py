@@ -77,7 +77,10 @@ class ActorPanel:
         if not actor.visible(self._editor.playback.time):
             return "", f"{actor.name} is not in the scene at this time."
         path = ", a disc to bend its path" if self._editor.route else ""
-        return "", f"Drag the actor to move it, the ring to turn it, the cone to lift it, the arrow to throw it{path}."
+        return (
+            "",
+            f"Drag the actor to move it, the ring to turn it, the cone to lift it, the arrow to throw it{path}.",
+        )
 
     def refresh(self) -> None:
         editor, chosen = self._editor, self._editor.selection

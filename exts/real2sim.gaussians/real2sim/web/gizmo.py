@@ -56,7 +56,9 @@ class Gizmo:
             (self._head_grip, drags.Throw),
         ):
             self._wire(part, partial(self._grab, kind))
-        self._route = RouteLine(scene, lambda disc, index: self._wire(disc, partial(self._grab_waypoint, index)))
+        self._route = RouteLine(
+            scene, lambda disc, index: self._wire(disc, partial(self._grab_waypoint, index))
+        )
 
     def update(self) -> None:
         if self._revision == (revision := self._editor.revision):

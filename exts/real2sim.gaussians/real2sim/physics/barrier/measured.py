@@ -76,7 +76,7 @@ def _read_table(path: Path) -> tuple[Array, Array, str]:
     separator = next((mark for mark in "\t;|" if sum(mark in line for line in lines[-50:]) > 1), None)
     separator = separator or (
         ","
-        if sum("," in line and len(line.split()) != 2 or ", " in line for line in lines[-50:]) > 1
+        if sum(("," in line and len(line.split()) != 2) or ", " in line for line in lines[-50:]) > 1
         else " "
     )
     table = csv.reader((line.strip(" ") for line in lines), delimiter=separator, skipinitialspace=True)

@@ -74,6 +74,8 @@ def _strike(scene: Scene, end: End, impulse: wp.vec3, snag: wp.vec3, culprit: in
     wp.atomic_add(scene.blows, end.body, 1, wp.length(impulse))
     if culprit != 0:
         scene.touches[end.body, culprit & (NOTED_TOUCHES - 1)] = culprit
+    else:
+        wp.atomic_add(scene.impulses, end.body, 4, impulse)
     if scene.bodies[end.body].soft:
         wp.atomic_sub(scene.impulses, end.body, 2, snag * wp.dot(impulse, snag))
         wp.atomic_sub(scene.impulses, end.body, 3, wp.cross(end.arm, snag) * wp.dot(impulse, snag))

@@ -3,7 +3,7 @@
 import warp as wp
 
 from real2sim.physics.dynamics.contact import release
-from real2sim.physics.dynamics.state import RIGID_SUBSTEPS, TICK, Scene, asleep, spun_by
+from real2sim.physics.dynamics.state import RIGID_SUBSTEPS, TICK, Scene, asleep, at_most, spun_by
 from real2sim.physics.dynamics.wheels import wheel_forces
 from real2sim.physics.mpm import layout
 
@@ -11,6 +11,11 @@ wp.set_module_options({"enable_backward": False, "max_unroll": 0})
 
 _STILL = 0.025
 """m/s, of any corner."""
+_ROLLING_LEVER = 0.2
+"""The share of a body's least half-size by which the ground bears ahead of where it rolls.
+
+Panels flex and limbs give. Without that, an overturned car would roll on like a barrel.
+"""
 
 
 @wp.func
@@ -37,6 +42,9 @@ def _advance(scene: Scene, b: int, dt: float) -> None:
         change += wp.spatial_top(forces) * (dt / body.mass)
         moment += wp.spatial_bottom(forces) * dt
     pose = body.pose
+    if not body.granular:
+        resistance = _ROLLING_LEVER * wp.min(body.half_size) * wp.max(scene.impulses[b, 4][2], 0.0)
+        moment -= at_most(body.angular_momentum, resistance)
     body.angular_momentum += moment + angular_impulse
     pose.velocity += change + impulse / body.mass
     pose.spin = spun_by(body, body.angular_momentum)
@@ -72,7 +80,7 @@ def advance(scene: Scene) -> None:
     release(scene, wp.tid())
     for b in range(wp.tid(), scene.clock[0].bodies, scene.threads):
         _advance(scene, b, scene.clock[0].dt)
-        for row in range(4):
+        for row in range(scene.impulses.shape[1]):
             scene.impulses[b, row] = wp.vec3()
 
 

@@ -77,9 +77,15 @@ def _expose(scene: Scene, b: int, o: int, thread: int) -> None:
     """Mark the points of body `b` whose particles are near the box of body `o`."""
     body, other = scene.bodies[b], scene.bodies[o]
     inward = wp.transpose(wp.quat_to_matrix(other.pose.turn))
-    turn, shift = inward * body.frame, inward * wp.vec3(body.pose.position - other.pose.position) - other.middle
+    turn, shift = (
+        inward * body.frame,
+        inward * wp.vec3(body.pose.position - other.pose.position) - other.middle,
+    )
     reach = _reach(scene) + other.unrest * TICK + 0.5 * scene.cell
-    if wp.length(wp.max(wp.abs(shift) - other.half_size, wp.vec3())) < wp.length(body.half_size) + wp.length(body.middle) + reach + body.unrest * TICK:
+    if (
+        wp.length(wp.max(wp.abs(shift) - other.half_size, wp.vec3()))
+        < wp.length(body.half_size) + wp.length(body.middle) + reach + body.unrest * TICK
+    ):
         count = wp.where(body.granular, _points_in_use(scene, b), body.patch_count)
         for s in range(body.first_patch + thread, body.first_patch + count, scene.threads):
             inside = turn * read_vector(scene.state, scene.patches[s].particle, layout.POSITION) + shift
@@ -189,7 +195,7 @@ def _find_obstacle(scene: Scene, s: int, spot: Spot, radius: float) -> None:
 def _facing_patch(scene: Scene, spot: Spot) -> int:
     """The nearest one of another body that faces `spot`, or -1."""
     corner = _cell(scene, spot.place - wp.vec3(_reach(scene)))
-    nearest, least = int(-1), _reach(scene) * _reach(scene)
+    nearest, least = (-1), _reach(scene) * _reach(scene)
     for neighbour in range(8):
         s = scene.buckets[_bucket(corner + wp.vec3i(neighbour >> 2, (neighbour >> 1) & 1, neighbour & 1))]
         while s >= 0:
@@ -200,6 +206,11 @@ def _facing_patch(scene: Scene, spot: Spot) -> int:
                     nearest, least = s, distance
             s = scene.spots[s].next_in_bucket
     return nearest
+
+
+@wp.func
+def _up(scene: Scene, b: int) -> wp.vec3:
+    return wp.quat_rotate(scene.bodies[b].pose.turn, _UP)
 
 
 @wp.func
@@ -214,7 +225,7 @@ def _snag(scene: Scene, a: int, b: int) -> bool:
 
     Real ones catch on each other's beams and wheels, where smooth wedges of foam would ride up.
     """
-    upright = wp.min(scene.bodies[a].frame[2, 2], scene.bodies[b].frame[2, 2]) > _UPRIGHT
+    upright = wp.min(_up(scene, a)[2], _up(scene, b)[2]) > _UPRIGHT
     abreast = wp.abs(_tyre_level(scene, a) - _tyre_level(scene, b)) < _ABREAST
     crumpling = (
         scene.bodies[a].wheeled * scene.bodies[b].wheeled * scene.bodies[a].soft * scene.bodies[b].soft
@@ -231,9 +242,7 @@ def _find_body(scene: Scene, s: int, spot: Spot) -> None:
         depth = wp.dot(gap, normal)
         if wp.length(gap - normal * depth) < wp.max(scene.patches[s].radius, scene.patches[t].radius):
             if _snag(scene, spot.body, other.body):
-                contact.snag = wp.normalize(
-                    (scene.bodies[spot.body].frame + scene.bodies[other.body].frame) * _UP
-                )
+                contact.snag = wp.normalize(_up(scene, spot.body) + _up(scene, other.body))
             # Both take the impulse at one point, which keeps angular momentum too.
             contact.pushed.arm = spot.arm + 0.5 * gap
             contact.other = End(other.body, scene.patches[t].particle, other.arm - 0.5 * gap)

@@ -200,7 +200,7 @@ class Scene:
     history: wp.array2d[Pose]
     drives: wp.array2d[float]
     impulses: wp.array2d[wp.vec3]
-    """From contacts, in this substep: linear and angular, and the same again for what snags take back."""
+    """From contacts, in this substep: linear and angular; the same that snags take back; and the ground's."""
     blows: wp.array2d[float]
     """The hardest blow foreseen, in m/s; and the sum of its contacts' impulses in this tick."""
     touches: wp.array2d[int]

@@ -26,7 +26,7 @@ class Store:
             Table(state.Outlook, device),
             Table(state.Pose, device, state.MOST_TICKS),
         )
-        self.drives, self.impulses = Table(float, device, layout.DRIVE_FIELDS), Table(wp.vec3, device, 4)
+        self.drives, self.impulses = Table(float, device, layout.DRIVE_FIELDS), Table(wp.vec3, device, 5)
         self.blows, self.touches = Table(float, device, 2), Table(int, device, state.NOTED_TOUCHES)
         self.sharers, self.particle_sharers, self.close = (Table(int, device) for _ in range(3))
         self.state = Table(float, device, layout.STATE_FIELDS, LANES)
