@@ -3,7 +3,7 @@
 import numpy as np
 from common import JELLY, Example, report
 
-from real2sim import Duplicate, SetMaterial, SetVelocity, Vector, edit_scene, simulate_scene
+from real2sim import Duplicate, Move, SetMaterial, SetVelocity, Vector, edit_scene, simulate_scene
 
 SPEED, LANE, GAP, DURATION = 3.5, 3.0, 1.0, 1.0
 
@@ -12,6 +12,7 @@ actor, time = example.actor, example.time
 
 edits = (
     SetMaterial(actor, JELLY),
+    Move(actor, Vector(z=0.5)),  # Clear of the road, which its tyres would grip.
     Duplicate(actor, Vector(lengths=1, forward=GAP), name="standing_0", time=time, standing=True),
     Duplicate(actor, Vector(lengths=1, forward=GAP, left=LANE), name="standing_1", time=time, standing=True),
     SetVelocity(actor, Vector(forward=SPEED), time=time),

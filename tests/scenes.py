@@ -65,6 +65,13 @@ def box_actor(label, track_id, size, trajectory, colour=(0.9, 0.1, 0.1)):
     return Actor(label, track_id, size, trajectory, box_shell(size, colour))
 
 
+def road_of(height, length=40, width=16):
+    """`height` takes x and y."""
+    road = flat_road(length, width)
+    x, y, _ = road.vertices.T
+    return Mesh(np.column_stack([x, y, height(x, y)]), road.triangles)
+
+
 def flat_road(length=40, width=16):
     """A grid of metre squares at z = 0, from x = -5."""
     x, y = np.meshgrid(np.arange(length + 1) - 5.0, np.arange(width + 1) - width / 2, indexing="ij")

@@ -64,7 +64,7 @@ def test_the_layout_is_that_of_any_actor(tmp_path):
     assert below == ["", "/Body", "/Body/Splats", "/Body/Proxy", "/Materials", "/Materials/Physics"]
     assert not schema.authored(actor.splats[0].prim, "xformOpOrder")
     assert actor.prim.GetRelationship("material:binding:physics").GetTargets()
-    assert actor.material() == Material()
+    assert actor.material() == Material.preset("rigid")
     assert_allclose(actor.size, CAR, atol=1e-5)
     assert_allclose(actor.world_from_body(0), np.eye(4), atol=1e-9)
     checks = UsdValidation.ValidationRegistry().GetOrLoadAllValidators()

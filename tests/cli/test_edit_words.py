@@ -4,14 +4,15 @@ import pytest
 
 from real2sim.cli.edit_words import parse_edits
 from real2sim.scene.materials import Material
-from real2sim.stage.changes import AddWall, Duplicate, Move, Remove, Rotate, SetMaterial, SetVelocity, Vector
+from real2sim.stage.changes import AddWall, Bend, Retime, TuneMaterial, Duplicate, Move, Remove, Rotate, SetMaterial, SetVelocity, Vector
 from real2sim.support.errors import InputError
 
 
 def test_each_verb_and_its_settings_in_order():
     words = """move van_0 left=3.5 z=-1 time=2  rotate van_0 degrees=-15  duplicate van_0  remove move
         duplicate van_0 lengths=2 name=lead standing=yes  velocity lead forward=3.5
-        material lead type=foam youngs-modulus=1e7  wall x=30 height=1  wall van_0 forward=1"""
+        material lead type=foam youngs-modulus=1e7  wall x=30 height=1  wall van_0 forward=1
+        bend van_0 left=2 time=1  retime van_0 pace=1.5  material van_0 zone=doors yield_stress=9e4"""
     assert parse_edits(words.split()) == [
         Move("van_0", Vector(left=3.5, z=-1), time=2),
         Rotate("van_0", -15),
@@ -22,6 +23,9 @@ def test_each_verb_and_its_settings_in_order():
         SetMaterial("lead", dataclasses.replace(Material.preset("foam"), youngs_modulus=1e7)),
         AddWall(Vector(x=30), height=1),
         AddWall(Vector(forward=1), "van_0"),
+        Bend("van_0", Vector(left=2), 1),
+        Retime("van_0", pace=1.5),
+        TuneMaterial("van_0", {"yield_stress": 9e4}, "doors"),
     ]
 
 
@@ -38,7 +42,10 @@ def test_each_verb_and_its_settings_in_order():
         ("rotate van_0 15", "'15' is neither an edit nor KEY=VALUE .keys: degrees"),
         ("rotate van_0 time=1", "give degrees="),
         ("duplicate van_0 standing=maybe", "yes or no"),
-        ("material van_0 density=5", "give type="),
+        ("material van_0 zone=front", "give a value to change"),
+        ("material van_0 type=sedan yield_stress=5", "name a zone for that"),
+        ("bend van_0 left=1", "give the waypoint's time="),
+        ("retime van_0 pace=0", "pace=0: must be from 0.05 to 20"),
         ("wall forward=1", "needs an actor"),
         ("remove van_0 x=1", "no setting named 'x'"),
     ],

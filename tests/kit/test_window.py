@@ -41,10 +41,10 @@ def test_the_list_selects_and_each_button_is_one_undo_step(kit):
     kit.screen.click("Wall ahead")
     kit.screen.click("Remove")
     assert (sorted(names(kit)), kit.selected) == (["car_1", "car_1_copy", "pedestrian_2"], [])
-    assert len(kit.editor.scene.walls()) == 1 and kit.screen.find("van_0") is None
+    assert len(kit.editor.scene.colliders(0.0)) == 1 and kit.screen.find("van_0") is None
     kit.undo()
     kit.undo()
-    assert "van_0" in names(kit) and not kit.editor.scene.walls()
+    assert "van_0" in names(kit) and not kit.editor.scene.colliders(0.0)
     kit.undo()
     assert names(kit) == ["van_0", "car_1", "pedestrian_2"]
     assert "car_1_copy" not in text_of(kit.stage)[1]

@@ -4,14 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from pxr import Usd
+from pxr import Usd, UsdGeom, UsdPhysics
 from scipy.spatial.transform import Rotation
 
 from real2sim import (
     AddWall,
     InputError,
     Material,
+    Bend,
     Move,
+    Rotate,
     SceneStage,
     SetMaterial,
     SetVelocity,
@@ -23,7 +25,7 @@ from real2sim.scene.model import Mesh
 from real2sim.scene.poses import Trajectory, rigid
 from real2sim.stage.write import write_scene
 from tests.physics.bodies import SIZE
-from tests.scenes import FRAME_TIMES, box_actor, small_scene, straight_path
+from tests.scenes import FRAME_TIMES, blobs, box_actor, small_scene, straight_path
 
 
 def car(number, start, speed=0.0, heading=0.0, times=FRAME_TIMES):
@@ -90,6 +92,64 @@ def test_a_car_follows_the_road_over_a_hill(tmp_path):
     result = simulate_scene(scene, tmp_path / "hill.usda", duration=1.0, actors=["car_0"])
     x, _, z = positions(result.layer, "car_0", [1.0])[0]
     assert x > 14.5 and z == pytest.approx(0.004 * (x - 5) ** 2, abs=0.04)
+
+
+def test_a_vehicle_steers_along_an_edited_path_until_it_is_hit_and_then_stops(tmp_path):
+    times = np.linspace(0, 5, 51)
+    actors = [car(0, (0, 0, 0), 8, times=times), car(1, (30, 0, 0), times=times)]
+    scene = staged(tmp_path, actors, Bend("car_0", Vector(left=1.5), time=1.6, span=1.6))
+    result = simulate_scene(scene, tmp_path / "crash.usda", duration=5.0, actors=["car_0"], cell=0.3)
+    planned, driven = (positions(layer, "car_0", times[:34]) for layer in (scene, result.layer))
+    assert planned[:, 1].max() == pytest.approx(1.5) and np.abs(driven - planned).max() < 0.08
+    assert result.body("car_0").touched == ("car_1",)
+    assert result.body("car_0").final_speed < 0.05 and positions(result.layer, "car_0", [5.0])[0, 0] < 32
+
+
+def test_a_turned_vehicle_sets_off_along_its_new_heading(tmp_path):
+    scene = staged(tmp_path, [car(0, (0, 0, 0))], SetVelocity("car_0", Vector(forward=5)), Rotate("car_0", 90))
+    result = simulate_scene(scene, tmp_path / "off.usda", duration=1.0)
+    assert positions(result.layer, "car_0", [1.0])[0] == pytest.approx((0, 4.95, 0), abs=0.02)
+
+
+def test_a_pedestrian_walks_until_struck_and_is_thrown_and_comes_to_rest(tmp_path):
+    walker = box_actor("pedestrian", "1", (0.5, 0.5, 1.75), straight_path((9, 0.5, 0), 1.0, -90))
+    sedan = box_actor("car", "0", (4.5, 1.8, 1.4), straight_path((0, 0, 0), 12))
+    result = simulate_scene(staged(tmp_path, [sedan, walker]), tmp_path / "crash.usda", duration=6.0)
+    struck, (x, _, _) = result.body("pedestrian_1"), positions(result.layer, "pedestrian_1", [6.0])[0]
+    assert (struck.mass, struck.initial_speed) == pytest.approx((75, 1), abs=0.01)
+    assert 8 < struck.delta_v < 16 and 15 < x < 35
+    assert struck.final_speed == 0 and abs(struck.final_clearance) < 0.03
+    assert 0.3 < result.body("car_0").delta_v < 1.5
+
+
+@pytest.mark.parametrize("kind", ["Cylinder", "Sphere", "Capsule", "Cone", "Cube", "Plane", "Mesh"])
+def test_any_usd_collider_stops_a_car(kind, tmp_path):
+    scene = staged(tmp_path, [car(0, (5, 0, 0))], SetVelocity("car_0", Vector(forward=6)))
+    stage = Usd.Stage.Open(str(scene))
+    prim = stage.DefinePrim("/Obstacle", kind)
+    UsdGeom.Xformable(prim).AddTranslateOp().Set((8, 0, 0.45))
+    UsdPhysics.CollisionAPI.Apply(prim)
+    if kind == "Plane":
+        prim.GetAttribute("axis").Set("X")
+    if mesh := UsdGeom.Mesh(prim):
+        mesh.CreatePointsAttr([(0, -3, -1), (0, 3, -1), (0, 3, 2), (0, -3, 2)])
+        mesh.CreateFaceVertexCountsAttr([4])
+        mesh.CreateFaceVertexIndicesAttr(range(4))
+    stage.Save()
+    body = simulate_scene(scene, tmp_path / "crash.usda", duration=0.6, cell=0.3).body("car_0")
+    assert body.touched == ("/Obstacle",) and body.final_velocity[0] < 1.5
+
+
+@pytest.mark.parametrize(("heights", "stops"), [((0, 4), True), ((2.2, 4), False), ((0.6, 0.62), False)])
+def test_a_pole_in_the_background_stops_a_car_and_a_branch_or_a_floater_does_not(heights, stops, tmp_path):
+    around = np.arange(600) * 2.4
+    pole = np.column_stack([20 + 0.1 * np.cos(around), 5 + 0.1 * np.sin(around), np.linspace(*heights, 600)])
+    edit = SetVelocity("car_0", Vector(forward=10))
+    scene = staged(tmp_path, [car(0, (15, 5, 0))], edit, background=blobs(pole, (0, 0, 0), 0.03))
+    body = simulate_scene(scene, tmp_path / "crash.usda", duration=0.7, cell=0.3).body("car_0")
+    assert (body.touched, body.final_speed < 3) == (("background",) * stops, stops)
+    if stops:
+        assert body.first_contact_time == pytest.approx((4.9 - SIZE[0] / 2) / 10, abs=0.015)
 
 
 def test_what_is_hit_reacts_and_everything_else_keeps_to_its_path(tmp_path):

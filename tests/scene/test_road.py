@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from real2sim.scene.ground import Ground
+from real2sim.scene.model import Mesh
 from real2sim.scene.road import fit_ground_plane, fit_road
 
 
@@ -79,3 +81,22 @@ def test_without_points_the_road_runs_through_the_path(caplog):
     path = drive()
     assert fit_road(np.zeros((0, 3)), path).height(path[:, :2]) == pytest.approx(path[:, 2], abs=0.15)
     assert "No ground" in caplog.text
+
+
+def kerbed(xy):
+    """A 3% grade with a hump across it, and a pavement 12 cm higher."""
+    return 0.03 * xy[:, 0] + 0.08 * np.exp(-np.square((xy[:, 0] - 20) / 1.2)) + 0.12 * (xy[:, 1] > 5)
+
+
+@pytest.mark.parametrize("meshed", [True, False], ids=["from LiDAR", "from splats"])
+def test_the_ground_has_its_kerb_and_its_hump_and_carries_on_beyond_what_was_seen(meshed):
+    random = np.random.default_rng(0)
+    xy = random.uniform((0, -8), (40, 8), (60_000, 2))
+    points = np.column_stack([xy, kerbed(xy) + random.normal(0, 0.01, len(xy))])
+    points[:6000, 2] += random.uniform(0.5, 5, 6000)
+    path = np.column_stack([np.arange(40), np.zeros(40), 0.03 * np.arange(40) + 1.7])
+    ground = Ground(fit_road(points, path).mesh(points) if meshed else Mesh(points, np.zeros((0, 3), int)))
+    probes = np.array([(10, 4.5), (10, 5.5), (20, 0), (17, 0), (30, -3)], float)
+    assert ground.heights(probes) == pytest.approx(kerbed(probes), abs=0.02)
+    beyond = np.array([(55.0, 0), (-15, -2)])
+    assert ground.heights(beyond) == pytest.approx(kerbed(beyond), abs=0.15)

@@ -18,9 +18,13 @@ from real2sim import (
     Vector,
     edit_scene,
 )
+from real2sim.physics.run import Run
 from real2sim.physics.simulate import simulate_scene
+from real2sim.physics.skin import FOLD_HEIGHT
 from real2sim.scene.poses import transform_points
 from real2sim.stage.schema import BAKE_KEY
+from real2sim.stage.shapes import read_dents
+from real2sim.stage.splats import HARMONICS
 from real2sim.stage.write import write_scene
 from tests.scenes import FRAME_TIMES, box_actor, small_scene, straight_path
 
@@ -61,23 +65,29 @@ def means_in_world(layer, time_s):
     return transform_points(actor.world_from_body(time_s), actor.gaussians(time_s).means)
 
 
+def gaps_to_the_wall(layer, time_s):
+    wall = SceneStage.open(layer).snapshot(time_s).parts[-1]
+    ahead = transform_points(np.linalg.inv(wall.world_from_local), means_in_world(layer, time_s))[:, 0]
+    return -ahead - wall.gaussians.means[:, 0].max()
+
+
 def test_the_layer_opens_on_its_own_wherever_its_folder_goes(crash, tmp_path):
     folder = shutil.copytree(crash.layer.parent, tmp_path / "moved")
     stage = Usd.Stage.Open(str(folder / "crash.usda"))
     assert not stage.GetCompositionErrors()
     assert (UsdGeom.GetStageUpAxis(stage), UsdGeom.GetStageMetersPerUnit(stage)) == ("Z", 1.0)
     assert stage.GetRootLayer().customLayerData[BAKE_KEY]["start"] == START
-    assert stage.GetPrimAtPath(f"{BODY}/Splats").GetAttribute("positions").GetNumTimeSamples() > 10
+    assert stage.GetPrimAtPath(f"{BODY}/Splats").GetAttribute("positions").GetNumTimeSamples() > 4
 
 
-def test_only_standard_attributes_of_the_body_and_below_are_written(crash):
+def test_only_the_body_and_below_are_written_and_all_that_shows_is_standard(crash):
     def attributes(path):
         layer, found = Sdf.Layer.FindOrOpen(str(path)), []
         layer.Traverse("/", found.append)
         return {str(path).removeprefix(BODY) for path in found if path.IsPropertyPath()}
 
-    body = {".xformOp:translate", ".xformOp:orient", ".xformOpOrder", ".visibility"}
-    splats = {f"/Splats.{name}" for name in ("positions", "scales", "orientations", "extent")}
+    body = {".xformOp:translate", ".xformOp:orient", ".xformOpOrder", ".visibility", ".real2sim:dents", ".real2sim:dentLattice"}
+    splats = {f"/Splats.{name}" for name in ("positions", "scales", "orientations", "extent", HARMONICS)}
     assert attributes(crash.layer.with_suffix(".usdc")) == body | splats | {"/Proxy.points", "/Proxy.extent"}
     assert not attributes(crash.layer)
     assert SceneStage.open(crash.layer).stale_bake() is None
@@ -124,14 +134,15 @@ def test_the_wreck_stays_after_its_track_has_ended(crash, edited):
     assert after.actor("car_0").visible(0.5)
 
 
-def test_shapes_are_keyed_at_200_hz_through_the_impact_and_not_once_it_is_over(crash):
-    stage = Usd.Stage.Open(str(crash.layer))
-    codes = stage.GetPrimAtPath(f"{BODY}/Splats").GetAttribute("positions").GetTimeSamples()
-    keyed = np.round((np.array(codes) / stage.GetTimeCodesPerSecond() - START) / 0.005)
-    centres = [means_in_world(crash.layer, START + tick * 0.005).mean(axis=0) for tick in range(61)]
-    above_3_g = 1 + np.flatnonzero(np.linalg.norm(np.diff(centres, 2, axis=0), axis=1) / 0.005**2 > 30)
-    assert len(above_3_g) > 8 and set(above_3_g) <= set(keyed)
-    assert len(keyed) < 45
+def test_few_keys_give_the_shape_of_every_tick(crash, edited):
+    run, baked = Run(SceneStage.open(edited), start=START, device="cpu"), SceneStage.open(crash.layer)
+    body = run.world.participants[0].body
+    while run.world.ticks < 60:
+        run.run_to(run.world.ticks + 1)
+        wanted = body.form.displacements[body.structure.solid.nearest]
+        assert np.abs(read_dents(baked.actor("car_0"), run.world.time) - wanted).max() < 0.015
+    assert body.form.deformation > 0.25
+    assert baked.actor("car_0").splats[0].prim.GetAttribute("positions").GetNumTimeSamples() < 15
 
 
 def test_quaternions_keep_their_sign_and_extents_and_proxy_follow(crash):
@@ -146,16 +157,12 @@ def test_quaternions_keep_their_sign_and_extents_and_proxy_follow(crash):
     assert (means > extents[:, :1]).all() and (means < extents[:, 1:]).all()
     corners = np.array(proxy.GetAttribute("points").Get(codes[-1]))
     assert np.abs(corners - np.array(proxy.GetAttribute("points").Get(codes[0]))).max() > 0.1
-    assert np.linalg.norm(corners[:, None] - means[-1], axis=-1).min(axis=1).max() < 1e-3
+    assert np.linalg.norm(corners[:, None] - means[-1], axis=-1).min(axis=1).max() < FOLD_HEIGHT
 
 
 def test_the_gaussians_come_up_to_the_wall_and_not_through_it(crash):
-    wall = SceneStage.open(crash.layer).walls()[0]
     time_s = crash.body("car_0").first_contact_time + 0.0325
-    nearest = transform_points(np.linalg.inv(wall.world_from_wall), means_in_world(crash.layer, time_s))[
-        :, 0
-    ].max()
-    assert nearest == pytest.approx(-wall.half_extents[0], abs=0.04)
+    assert gaps_to_the_wall(crash.layer, time_s).min() == pytest.approx(0, abs=0.04)
 
 
 def test_a_centimetre_stage_with_y_up_gives_the_same_crash(scene, crash, tmp_path):
@@ -187,9 +194,7 @@ def test_a_moved_turned_and_scaled_handle_crashes_where_it_stands(scale, scene, 
     edited = edit_scene(moved, crash_edits(), tmp_path / "edits.usda")
     result = simulate_scene(edited, tmp_path / "crash.usda", start=START, duration=0.15)
     assert means_in_world(result.layer, START) == pytest.approx(means_in_world(edited, START), abs=1e-4)
-    wall = SceneStage.open(edited).walls()[0]
-    ahead = transform_points(np.linalg.inv(wall.world_from_wall), means_in_world(result.layer, 0.33))[:, 0]
-    assert np.abs(ahead).min() == pytest.approx(wall.half_extents[0], abs=0.04)
+    assert gaps_to_the_wall(result.layer, 0.33).min() == pytest.approx(0, abs=0.04)
 
 
 def test_an_instanced_actor_is_baked_too(scene, tmp_path):

@@ -4,13 +4,15 @@ import shutil
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from pxr import Sdf, Usd, UsdGeom
+from pxr import Gf, Sdf, Usd, UsdGeom
 
 from real2sim.scene.materials import Material
+from real2sim.scene.poses import transform_points
 from real2sim.stage.changes import AddWall, Duplicate, Move, Remove, Rotate, SetMaterial, SetVelocity, Vector
 from real2sim.stage.edit import edit_scene
 from real2sim.stage.layers import new_layer
 from real2sim.stage.materials import bind_surface
+from real2sim.stage.presets import material_preset
 from real2sim.stage.read import SceneStage
 from real2sim.stage.schema import BAKE_KEY
 from real2sim.support.errors import InputError
@@ -65,7 +67,7 @@ def test_a_copy_starts_with_its_sources_material_and_velocity_and_then_has_its_o
         SetMaterial("van_0", sand),
         SetVelocity("van_0", Vector()),
     )
-    assert [scene.actor(name).material() for name in ("twin", "van_0", "car_1")] == [foam, sand, Material()]
+    assert [scene.actor(name).material() for name in ("twin", "van_0", "car_1")] == [foam, sand, material_preset("sedan")]
     assert_allclose([scene.actor(name).velocity(0.5) for name in ("twin", "van_0")], [(7, 0, 0), (0, 0, 0)])
 
 
@@ -91,13 +93,12 @@ def test_instance_numbers_survive_removal_and_are_not_used_again(scene_file):
 
 def test_a_wall_faces_its_actor_across_the_gap_and_is_drawn(scene_file):
     scene = edited(scene_file, AddWall(Vector(forward=1), "car_1", width=3, height=2, thickness=0.5))
-    (wall,) = scene.walls()
-    assert_allclose(wall.half_extents, (0.25, 1.5, 1))
-    assert_allclose(wall.world_from_wall[:3, 0], (COS_30, SIN_30, 0), atol=1e-9)
-    assert_allclose(wall.world_from_wall[:3, 3], (14 + 3.25 * COS_30, -4 + 3.25 * SIN_30, 1), atol=1e-9)
-    drawn = scene.snapshot(0.0).parts[-1]
-    assert_allclose(drawn.world_from_local, wall.world_from_wall)
-    assert_allclose(np.abs(drawn.gaussians.means).max(axis=0), wall.half_extents)
+    (wall,), drawn = scene.colliders(0.0), scene.snapshot(0.0).parts[-1]
+    assert_allclose(drawn.world_from_local[:3, 0], (COS_30, SIN_30, 0), atol=1e-9)
+    assert_allclose(drawn.world_from_local[:3, 3], (14 + 3.25 * COS_30, -4 + 3.25 * SIN_30, 1), atol=1e-9)
+    assert_allclose(np.abs(drawn.gaussians.means).max(axis=0), (0.25, 1.5, 1))
+    corners = transform_points(np.linalg.inv(drawn.world_from_local), wall.mesh.vertices)
+    assert_allclose(np.abs(corners), np.tile((0.25, 1.5, 1), (8, 1)))
 
 
 def test_edits_mean_the_same_on_a_y_up_centimetre_stage(scene_file, composer_file):
@@ -117,8 +118,7 @@ def test_edits_mean_the_same_on_a_y_up_centimetre_stage(scene_file, composer_fil
         assert_allclose(actor.world_from_body(0.7), expected.world_from_body(0.7), atol=1e-5)
         assert_allclose(actor.velocity(0.55), expected.velocity(0.55), atol=1e-5)
         assert actor.material() == expected.material()
-    assert_allclose(theirs.walls()[0].world_from_wall, ours.walls()[0].world_from_wall, atol=1e-5)
-    assert_allclose(theirs.walls()[0].half_extents, ours.walls()[0].half_extents, atol=1e-5)
+    assert_allclose(theirs.colliders(0.0)[0].mesh.vertices, ours.colliders(0.0)[0].mesh.vertices, atol=1e-5)
 
 
 def test_a_handle_that_another_tool_has_keyed_keeps_its_animation(scene_file):
@@ -205,6 +205,7 @@ def test_a_bake_goes_stale_when_an_actor_is_edited_but_not_when_a_camera_is_adde
     bake, shot = scene_file.with_name("bake.usda"), scene_file.with_name("shot.usda")
     with new_layer(SceneStage.open(scene_file), bake, arrays=True) as draft:
         note = {"end": 1.0, "fingerprint": SceneStage.open(scene_file).fingerprint(1.0)}
+        note["actors"] = {"/World/Actors/van_0": {"start": 0.0, "hitTime": 0.0, "lift": 0.0, "wheelDrops": Gf.Vec4d()}}
         draft.layer.customLayerData = {BAKE_KEY: note}
         with Usd.EditContext(draft.stage, draft.arrays):
             draft.stage.GetAttributeAtPath("/World/Actors/van_0/Body.xformOp:translate").Set((0, 0, 9), 0)

@@ -8,7 +8,8 @@ from real2sim.scene.cameras import View
 from real2sim.scene.materials import Material
 from real2sim.scene.poses import rigid
 from real2sim.stage.importing import reference_scene
-from real2sim.stage.materials import bind_surface, read_material
+from real2sim.stage.materials import bind_surface, surface_friction
+from real2sim.stage.presets import material_preset
 from real2sim.stage.read import SceneStage
 from real2sim.stage.splats import define_splats
 from real2sim.support.errors import InputError
@@ -63,7 +64,7 @@ def test_an_imported_scene_renders_like_the_original(scene_file, host):
         assert_same_picture(stage, scene_file, time_s, "front")
     scene = SceneStage(stage)
     assert scene.actor("van_0").path == f"{path}/Actors/van_0"
-    assert scene.actor("van_0").material() == Material()
+    assert scene.actor("van_0").material() == material_preset("van")
     assert_allclose(scene.frame_times, FRAME_TIMES, atol=1e-9)
     assert stage.GetEndTimeCode() == pytest.approx(24 * FRAME_TIMES[-1])
     assert stage.GetPrimAtPath(path.AppendChild("Background")).IsA(UsdGeom.Xformable)
@@ -107,7 +108,7 @@ def test_a_material_outside_the_default_prim_comes_along(tmp_path):
     stage = new_stage()
     holder = stage.GetPrimAtPath(reference_scene(stage, tmp_path / "other.usda"))
     assert holder.GetChildrenNames() == ["World", "Looks"]
-    assert read_material(holder.GetPrimAtPath("World/Splats")).friction == 0.05
+    assert surface_friction(holder.GetPrimAtPath("World/Splats"), 1.0) == 0.05
 
 
 def test_a_prim_that_resets_its_transform_is_named(tmp_path, caplog):

@@ -1,5 +1,7 @@
 import sys
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -7,6 +9,7 @@ from pxr import Gf, Sdf, Usd, UsdGeom, UsdLux, UsdPhysics, UsdShade, Vt
 
 from real2sim import Move, Vector, edit_scene
 from real2sim.scene.materials import Material
+from real2sim.stage.presets import material_preset
 from real2sim.stage.read import SceneStage
 from real2sim.support.errors import InputError
 
@@ -38,7 +41,7 @@ def bare_splats(folder, attributes, metadata=""):
 def test_a_y_up_centimetre_stage_reads_as_the_scene_that_it_references(scene_file, composer_file):
     ours, theirs = SceneStage.open(scene_file), SceneStage.open(composer_file)
     assert_allclose(theirs.frame_times, ours.frame_times)
-    assert_allclose(theirs.road_points(), ours.road_points(), atol=1e-5)
+    assert_allclose(theirs.ground().heights(np.array([(0.0, 0.0), (30, 7)])), 0, atol=1e-5)
     assert_allclose(
         theirs.view("front", 0.5).world_from_camera, ours.view("front", 0.5).world_from_camera, atol=1e-6
     )
@@ -116,7 +119,7 @@ def test_a_plain_physics_material_is_completed_and_an_impossible_one_is_named(sc
     material = UsdShade.Material.Define(scene.stage, "/Looks/Heavy")
     density = UsdPhysics.MaterialAPI.Apply(material.GetPrim()).CreateDensityAttr(900)
     UsdShade.MaterialBindingAPI(scene.actor("van_0").prim).Bind(material, materialPurpose="physics")
-    assert scene.actor("van_0").material() == Material(density=900)
+    assert scene.actor("van_0").material() == replace(material_preset("van"), density=900)
     density.Set(0)
     with pytest.raises(InputError, match=r"other.usda: material /Looks/Heavy: density 0 is impossible"):
         scene.actor("van_0").material()
@@ -128,10 +131,9 @@ def test_any_cube_with_collision_is_a_wall(scene_file):
         UsdGeom.Cube.Define(scene.stage, f"/{name}").AddScaleOp().Set(Gf.Vec3f(-1, 2, 3))
     UsdPhysics.CollisionAPI.Apply(scene.stage.GetPrimAtPath("/Barrier"))
     UsdPhysics.CollisionAPI.Apply(scene.stage.GetPrimAtPath("/Off")).CreateCollisionEnabledAttr(False)
-    (wall,) = scene.walls()
+    (wall,) = scene.colliders(0.0)
     assert wall.path == "/Barrier"
-    assert_allclose(wall.half_extents, (1, 2, 3))
-    assert np.linalg.det(wall.world_from_wall) == pytest.approx(1)
+    assert_allclose(np.abs(wall.mesh.vertices), np.tile((1, 2, 3), (8, 1)))
 
 
 def test_any_camera_can_be_looked_through_at_any_size(scene_file):

@@ -13,12 +13,14 @@ from pxr import Gf, Usd, UsdGeom, UsdValidation
 from scipy.spatial.transform import Rotation
 
 from real2sim.scene.cameras import Exposure
+from real2sim.physics.simulate import simulate_scene
 from real2sim.scene.materials import Material
 from real2sim.scene.poses import Trajectory, rigid, transform_points
 from real2sim.scene.snapshot import Sky
 from real2sim.stage import schema, write
-from real2sim.stage.changes import AddWall, Duplicate, SetMaterial, SetVelocity, Vector
+from real2sim.stage.changes import AddWall, Duplicate, Remove, SetMaterial, SetVelocity, Vector
 from real2sim.stage.edit import edit_scene
+from real2sim.stage.presets import material_preset
 from real2sim.stage.read import SceneStage
 from real2sim.stage.write import write_scene
 from real2sim.support.errors import InputError
@@ -69,9 +71,9 @@ def test_a_scene_survives_a_round_trip(tmp_path, degree):
     stage = stored(scene, tmp_path)
     assert (stage.frame_numbers, stage.held_out_frames) == (FRAME_NUMBERS, (23, 27))
     assert_allclose(stage.frame_times, FRAME_TIMES)
-    assert_allclose(stage.road_points(), scene.road.vertices)
+    assert_allclose(stage.ground().heights(scene.road.vertices[:, :2]), scene.road.vertices[:, 2])
     actor = stage.actor("van_0")
-    assert (actor.label, actor.size, actor.material()) == ("van", van.size, Material())
+    assert (actor.label, actor.size, actor.material()) == ("van", van.size, material_preset("van"))
 
     time_s = 0.361  # Half-way between two frames, and a quarter of the way through the van's track.
     snapshot, view = stage.snapshot(time_s), stage.view("right", time_s)
@@ -238,9 +240,12 @@ for prim in stage.Traverse():
     assert set(prim.GetPrimTypeInfo().GetAppliedAPISchemas()) <= set(prim.GetAppliedSchemas()), prim
 print(json.dumps(dict(declared)))
 """
+    edits = [SetVelocity("van_0_copy", Vector(x=9)), AddWall(Vector(forward=0.05), "van_0_copy"), Remove("van_0")]
+    struck = edit_scene(edit_file, edits, edit_file.with_name("struck.usda"))
+    bake = simulate_scene(struck, edit_file.with_name("bake.usda"), duration=0.05, cell=0.5).layer
     environment = os.environ | {"PXR_PLUGINPATH_NAME": str(Path(schema.__file__).with_name("schemas"))}
     run = subprocess.run(
-        [sys.executable, "-c", script, edit_file], env=environment, capture_output=True, text=True
+        [sys.executable, "-c", script, bake], env=environment, capture_output=True, text=True
     )
     assert run.returncode == 0, run.stderr
     assert json.loads(run.stdout) == {name: str(kind) for name, kind in schema.ATTRIBUTE_TYPES.items()}

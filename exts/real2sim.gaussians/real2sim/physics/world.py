@@ -15,6 +15,7 @@ from real2sim.physics.handover import Handover, hand_over, is_aloft
 from real2sim.physics.scenery import Scenery
 from real2sim.physics.solver import Solver, Stride
 from real2sim.physics.traffic import GLANCE, OrientedBox, Traffic, driven_footprints
+from real2sim.scene.ground import NOWHERE, Ground, level_ground
 from real2sim.scene.materials import MaterialType
 from real2sim.scene.model import Collider
 from real2sim.stage.actors import StageActor
@@ -52,7 +53,7 @@ class World:
         """`actors` are taken over at once, along with those that were set up to be."""
         self.participants: list[Participant] = []
         self.scene, self.start, self.ticks = scene, start, 0
-        self.ground = scene.ground()
+        self.ground = _ground(scene, start)
         self.solver = Solver(self.ground, gravity=gravity, cell=cell, device=warp_device(device))
         self._chosen = {scene.actor(name).name for name in actors}
         self._traffic = Traffic(scene.actors, start)
@@ -157,3 +158,10 @@ class World:
         driver = Driver(body, path, handover.solid_from_body, self.time, handover.hit_time)
         self.participants.append(Participant(actor, handover, body, driver, self.ticks))
         del self._traffic.actors[actor.name]
+
+
+def _ground(scene: SceneStage, time_s: float) -> Ground:
+    """Actors with nothing under any of them, as in a file of one car, get a floor."""
+    places = np.array([actor.world_from_body(time_s)[:2, 3] for actor in scene.actors]).reshape(-1, 2)
+    found = any(scene.ground().heights(place) > NOWHERE / 2 for place in places)
+    return scene.ground() if found else level_ground()

@@ -47,7 +47,7 @@ def _clear_of_body(body: Body, axes: wp.mat33, other: Body) -> float:
     other_axes = wp.transpose(wp.quat_to_matrix(other.pose.turn))
     apart = wp.vec3(other.pose.position - body.pose.position) + other.middle * other_axes - body.middle * axes
     velocity, flailing = body.pose.velocity - other.pose.velocity, _flailing(body) + _flailing(other)
-    longest = 0.0
+    longest = float(0.0)
     for face in range(6):
         normal = wp.where(face < 3, axes[face % 3], other_axes[face % 3])
         normal *= wp.sign(wp.dot(normal, apart))
@@ -60,7 +60,7 @@ def _clear_of_body(body: Body, axes: wp.mat33, other: Body) -> float:
 def _clear_of_triangle(body: Body, axes: wp.mat33, corners: wp.mat33) -> float:
     """Its `corners` are rows, from the middle of the box."""
     across = wp.normalize(wp.cross(corners[1] - corners[0], corners[2] - corners[0]))
-    longest = 0.0
+    longest = float(0.0)
     for face in range(8):
         normal = wp.where(face < 6, axes[face % 3], across) * wp.where(face % 2 == 0, 1.0, -1.0)
         gap = wp.min(corners * normal) - _reach(body, axes, normal)

@@ -195,7 +195,7 @@ def _find_obstacle(scene: Scene, s: int, spot: Spot, radius: float) -> None:
 def _facing_patch(scene: Scene, spot: Spot) -> int:
     """The nearest one of another body that faces `spot`, or -1."""
     corner = _cell(scene, spot.place - wp.vec3(_reach(scene)))
-    nearest, least = (-1), _reach(scene) * _reach(scene)
+    nearest, least = int(-1), _reach(scene) * _reach(scene)
     for neighbour in range(8):
         s = scene.buckets[_bucket(corner + wp.vec3i(neighbour >> 2, (neighbour >> 1) & 1, neighbour & 1))]
         while s >= 0:

@@ -73,7 +73,7 @@ def _traction(
     left = wp.cross(normal, ahead)
     grip, stiffness = scene.road_friction * body.grip * load, _TREAD_RATE * _TREAD_RATE
     # The brakes and the engine share their work among the wheels as the load is shared.
-    share = load / wp.max(scene.gravity, 1e-6)
+    share = load / wp.max(scene.gravity, 1.0)
     holding = body.brake * share + ROLLING_RESISTANCE * load
     before = scene.wheels[b, w].deflection
     along, across = wp.dot(before, ahead), wp.dot(before, left)
