@@ -12,7 +12,7 @@ actor, time = example.actor, example.time
 
 edits = (
     SetMaterial(actor, JELLY),
-    Move(actor, Vector(z=0.5)),  # Clear of the road, which its tyres would grip.
+    Move(actor, Vector(z=1.0)),  # Clear of the road, which its tyres would grip.
     Duplicate(actor, Vector(lengths=1, forward=GAP), name="standing_0", time=time, standing=True),
     Duplicate(actor, Vector(lengths=1, forward=GAP, left=LANE), name="standing_1", time=time, standing=True),
     SetVelocity(actor, Vector(forward=SPEED), time=time),

@@ -4,7 +4,19 @@ import pytest
 
 from real2sim.cli.edit_words import parse_edits
 from real2sim.scene.materials import Material
-from real2sim.stage.changes import AddWall, Bend, Retime, TuneMaterial, Duplicate, Move, Remove, Rotate, SetMaterial, SetVelocity, Vector
+from real2sim.stage.changes import (
+    AddWall,
+    Bend,
+    Duplicate,
+    Move,
+    Remove,
+    Retime,
+    Rotate,
+    SetMaterial,
+    SetVelocity,
+    TuneMaterial,
+    Vector,
+)
 from real2sim.support.errors import InputError
 
 

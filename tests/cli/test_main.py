@@ -24,6 +24,8 @@ COMMANDS = (
     "evaluate",
     "edit",
     "simulate",
+    "crash-test",
+    "calibrate",
     "render",
     "view",
     "doctor",

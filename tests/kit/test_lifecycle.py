@@ -29,6 +29,7 @@ def traces(kit):
         "observers": len(alive(kit.events._guards)),
         "hooks": len(alive(kit.app._manager._hooks)),
         "commands": list(kit.commands._classes),
+        "callbacks": len(kit.commands._callbacks),
         "placement": kit.settings.get(PLACEMENT),
         "log handlers": list(logging.getLogger("real2sim").handlers),
         "threads": {
@@ -136,7 +137,10 @@ def test_the_gizmos_placement_is_the_users_own_for_anything_but_an_actor(kit, sc
         ("Real2SimAim", {"target": "car_1", "speed": 9.0}),
         ("Real2SimSetVelocity", {"left": 2.0}),
         ("Real2SimClearVelocity", {}),
-        ("Real2SimSetMaterial", {"kind": "foam", "values": {"density": 300.0}}),
+        ("Real2SimSetMaterial", {"preset": "foam"}),
+        ("Real2SimTuneMaterial", {"values": {"density": 300.0}, "zone": "rear"}),
+        ("Real2SimBend", {"time": 0.5, "y": 1.0}),
+        ("Real2SimRetime", {"delay": 0.2, "pace": 1.5}),
         ("Real2SimAddWall", {}),
     ],
 )

@@ -4,7 +4,7 @@ from pxr import Usd
 
 from tests.kit.crash import actor, line_up
 
-MATERIAL = "/World/scene/Actors/car_1/Materials/Physics"
+MATERIAL = "/World/scene/Actors/car_1/Materials/Front"
 
 
 def said_once(kit):
@@ -46,7 +46,7 @@ def test_an_impossible_material(kit, scene_file):
     kit.timeline.play()
     kit.until(lambda: kit.posted)
     assert (said_once(kit), kit.timeline.is_playing(), kit.timeline.get_current_time()) == (text, False, 0)
-    kit.execute("Real2SimSetMaterial", actor="car_1", kind="foam")
+    kit.execute("Real2SimSetMaterial", actor="car_1", preset="foam")
     kit.timeline.play()
     kit.until(lambda: kit.editor.playback.simulated)
     assert kit.posted == []
@@ -57,7 +57,7 @@ def test_a_refused_command_says_why_and_leaves_no_step(kit, scene_file):
     kit.execute("Real2SimImport", path=str(scene_file))
     before = actor(kit, "car_1").material()
     assert kit.commands.execute(
-        "Real2SimSetMaterial", actor="car_1", kind="metal", values={"density": 0}
+        "Real2SimTuneMaterial", actor="car_1", zone="front", values={"density": 0}
     ) == (False, None)
     assert "density 0 is impossible" in said_once(kit)
     assert not kit.commands.execute("Real2SimImport", path=str(scene_file.with_name("none.usdz")))[0]

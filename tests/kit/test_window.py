@@ -1,12 +1,14 @@
 """The window, the property panel and File > Import, on NVIDIA's real omni.ui, worked with the mouse."""
 
+import re
+
 import av
 import numpy as np
 import pytest
 from PIL import Image
 from pxr import UsdShade
 
-from real2sim import SceneStage, render_scene
+from real2sim import SceneStage, material_preset, render_scene
 from tests.editor.driving import text_of
 from tests.kit.crash import END, actor, line_up, place_of
 from tests.kit.sights import likeness, pixel_of, pixels, show_scene, wait_for_picture
@@ -92,6 +94,36 @@ def test_the_window_and_the_property_panel_edit_one_material(kit):
     assert kit.screen.find("density", "Property") is None
 
 
+def test_a_vehicles_mass_and_zones_are_edited_over_its_preset(kit):
+    kit.screen.click("car_1")
+    kit.screen.choose("material", "suv")
+    kit.screen.type("mass", "2222")
+    assert kit.screen.find("yield_stress") is None
+    kit.screen.choose("zone", "roof")
+    kit.screen.type("yield_stress", "25")
+    material = actor(kit, "car_1").material()
+    assert (material.name, material.mass, material.zones["roof"].yield_stress) == ("suv", 2222, 25e3)
+    assert material.zones["doors"] == material_preset("suv").zones["doors"]
+
+
+def test_a_waypoint_is_dragged_along_the_road_and_the_path_is_retimed(kit):
+    kit.screen.click("van_0")
+    kit.use_gizmo(degrees=60)
+    end, steps, locked = kit.editor.route.waypoint_times[-1], len(kit.commands._done), []
+    before = place_of(kit, "van_0", end)
+    start, wanted = pixel_of(kit, before), before + np.array([-2.0, 1.0, 0.0])
+    by = np.subtract(pixel_of(kit, wanted), start)
+    kit.screen.drag(start, by, watch=lambda: locked.append(len(kit.viewport._selection_locks)))
+    kit.frames(2)
+    assert place_of(kit, "van_0", end) == pytest.approx(wanted, abs=0.35)
+    assert len(kit.commands._done) == steps + 1 and any(locked) and not kit.viewport._selection_locks
+    kit.undo()
+    np.testing.assert_allclose(place_of(kit, "van_0", end), before)
+
+    kit.screen.click("Later")
+    np.testing.assert_allclose(place_of(kit, "van_0", end + 0.25), before, atol=1e-5)
+
+
 @pytest.mark.usefixtures("coarse_physics")
 def test_aim_play_reset_bake_and_render(kit, tmp_path):
     line_up(kit)
@@ -109,6 +141,7 @@ def test_aim_play_reset_bake_and_render(kit, tmp_path):
     kit.settle()
     struck = place_of(kit, "car_1", END)
     assert struck[0] > 15.5 and "2 simulated" in kit.screen.text()
+    assert re.search(r"car_1: delta-v [1-4]\d km/h, crush 0\.\d\d m, peak \d+ g", kit.screen.text())
     kit.screen.click("Reset")
     assert (text_of(kit.stage), kit.timeline.get_current_time()) == (staged, 0)
 

@@ -9,9 +9,9 @@ from scipy.spatial.transform import Rotation
 
 from real2sim import (
     AddWall,
+    Bend,
     InputError,
     Material,
-    Bend,
     Move,
     Rotate,
     SceneStage,
@@ -106,7 +106,9 @@ def test_a_vehicle_steers_along_an_edited_path_until_it_is_hit_and_then_stops(tm
 
 
 def test_a_turned_vehicle_sets_off_along_its_new_heading(tmp_path):
-    scene = staged(tmp_path, [car(0, (0, 0, 0))], SetVelocity("car_0", Vector(forward=5)), Rotate("car_0", 90))
+    scene = staged(
+        tmp_path, [car(0, (0, 0, 0))], SetVelocity("car_0", Vector(forward=5)), Rotate("car_0", 90)
+    )
     result = simulate_scene(scene, tmp_path / "off.usda", duration=1.0)
     assert positions(result.layer, "car_0", [1.0])[0] == pytest.approx((0, 4.95, 0), abs=0.02)
 
@@ -157,7 +159,11 @@ def test_what_is_hit_reacts_and_everything_else_keeps_to_its_path(tmp_path):
     bystanders = [car(3, (3, SIZE[1] + 0.1, 0)), car(4, (8, -2, 0), 9, 180), car(5, (20, 0, 0))]
     scene = staged(tmp_path, row + bystanders, SetVelocity("car_0", Vector(forward=8)))
     result = simulate_scene(scene, tmp_path / "crash.usda", duration=0.3)
-    assert [body.name for body in result.bodies] == ["car_0", "car_1", "car_2"]
+    assert [body.name for body in result.bodies if body.touched] == ["car_0", "car_1", "car_2"]
+    assert not {"car_4", "car_5"} & {body.name for body in result.bodies}
+    assert positions(result.layer, "car_3", [0.3]) == pytest.approx(
+        positions(scene, "car_3", [0.3]), abs=1e-3
+    )
     assert result.body("car_1").touched == ("car_0", "car_2")
     assert result.body("car_2").final_speed > 1
 

@@ -67,7 +67,11 @@ def test_a_copy_starts_with_its_sources_material_and_velocity_and_then_has_its_o
         SetMaterial("van_0", sand),
         SetVelocity("van_0", Vector()),
     )
-    assert [scene.actor(name).material() for name in ("twin", "van_0", "car_1")] == [foam, sand, material_preset("sedan")]
+    assert [scene.actor(name).material() for name in ("twin", "van_0", "car_1")] == [
+        foam,
+        sand,
+        material_preset("sedan"),
+    ]
     assert_allclose([scene.actor(name).velocity(0.5) for name in ("twin", "van_0")], [(7, 0, 0), (0, 0, 0)])
 
 
@@ -205,7 +209,9 @@ def test_a_bake_goes_stale_when_an_actor_is_edited_but_not_when_a_camera_is_adde
     bake, shot = scene_file.with_name("bake.usda"), scene_file.with_name("shot.usda")
     with new_layer(SceneStage.open(scene_file), bake, arrays=True) as draft:
         note = {"end": 1.0, "fingerprint": SceneStage.open(scene_file).fingerprint(1.0)}
-        note["actors"] = {"/World/Actors/van_0": {"start": 0.0, "hitTime": 0.0, "lift": 0.0, "wheelDrops": Gf.Vec4d()}}
+        note["actors"] = {
+            "/World/Actors/van_0": {"start": 0.0, "hitTime": 0.0, "lift": 0.0, "wheelDrops": Gf.Vec4d()}
+        }
         draft.layer.customLayerData = {BAKE_KEY: note}
         with Usd.EditContext(draft.stage, draft.arrays):
             draft.stage.GetAttributeAtPath("/World/Actors/van_0/Body.xformOp:translate").Set((0, 0, 9), 0)

@@ -5,7 +5,6 @@ from pxr import Gf, Sdf, Usd, UsdGeom, Vt
 
 from real2sim.render.select import open_renderer
 from real2sim.scene.cameras import View
-from real2sim.scene.materials import Material
 from real2sim.scene.poses import rigid
 from real2sim.stage.importing import reference_scene
 from real2sim.stage.materials import bind_surface, surface_friction

@@ -22,7 +22,9 @@ def hill(x, y):
 def edited(tmp_path):
     car = box_actor("car", "0", (4, 1.8, 1.4), straight_path((0, -1, 0), 6, times=TIMES))
     parked = replace(car, track_id="1", trajectory=Trajectory(TIMES[:1], car.trajectory.world_from_body[:1]))
-    scene = replace(small_scene([car, parked]), road=road_of(hill), ego=straight_path((0, 0, 0), times=TIMES[::4]))
+    scene = replace(
+        small_scene([car, parked]), road=road_of(hill), ego=straight_path((0, 0, 0), times=TIMES[::4])
+    )
     write_scene(scene, tmp_path / "scene.usdz")
     return lambda *edits: SceneStage.open(edit_scene(tmp_path / "scene.usdz", edits, tmp_path / "edit.usda"))
 

@@ -5,7 +5,16 @@ from dataclasses import replace
 import pytest
 from pxr import Usd
 
-from real2sim import InputError, Move, SceneStage, SetMaterial, TuneMaterial, Vector, edit_scene, material_preset
+from real2sim import (
+    InputError,
+    Move,
+    SceneStage,
+    SetMaterial,
+    TuneMaterial,
+    Vector,
+    edit_scene,
+    material_preset,
+)
 from real2sim.physics.building import actor_structure
 from real2sim.scene.materials import tuned
 from real2sim.stage.presets import PRESETS, usual_material, write_preset
@@ -40,7 +49,9 @@ def test_a_zone_and_a_mass_are_overridden_in_any_usd_tool(scene_file):
     stage.GetAttributeAtPath("/World/Actors/car_1.physics:mass").Set(1234)
     stage.Save()
     car = SceneStage.open(layer).actor("car_1")
-    assert car.material() == replace(tuned(material_preset("sedan"), {"yield_stress": 9e4}, "doors"), mass=1234)
+    assert car.material() == replace(
+        tuned(material_preset("sedan"), {"yield_stress": 9e4}, "doors"), mass=1234
+    )
     assert actor_structure(car, 0.0, 0.3).mass == pytest.approx(1234)
 
 

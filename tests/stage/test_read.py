@@ -1,5 +1,4 @@
 import sys
-
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +7,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pxr import Gf, Sdf, Usd, UsdGeom, UsdLux, UsdPhysics, UsdShade, Vt
 
 from real2sim import Move, Vector, edit_scene
-from real2sim.scene.materials import Material
 from real2sim.stage.presets import material_preset
 from real2sim.stage.read import SceneStage
 from real2sim.support.errors import InputError
@@ -50,7 +48,7 @@ def test_a_y_up_centimetre_stage_reads_as_the_scene_that_it_references(scene_fil
         assert part.instance == expected.instance
         assert_array_equal(part.gaussians.means, expected.gaussians.means)
         assert_allclose(part.world_from_local, expected.world_from_local, atol=1e-6)
-    assert theirs.actor("van_0").material() == Material()
+    assert theirs.actor("van_0").material() == material_preset("van")
     assert_allclose(theirs.actor("van_0").velocity(0.5), (5, 0, 0), atol=1e-6)
 
 

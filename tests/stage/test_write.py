@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pxr import Gf, Usd, UsdGeom, UsdValidation
 from scipy.spatial.transform import Rotation
 
-from real2sim.scene.cameras import Exposure
 from real2sim.physics.simulate import simulate_scene
+from real2sim.scene.cameras import Exposure
 from real2sim.scene.materials import Material
 from real2sim.scene.poses import Trajectory, rigid, transform_points
 from real2sim.scene.snapshot import Sky
@@ -240,7 +240,11 @@ for prim in stage.Traverse():
     assert set(prim.GetPrimTypeInfo().GetAppliedAPISchemas()) <= set(prim.GetAppliedSchemas()), prim
 print(json.dumps(dict(declared)))
 """
-    edits = [SetVelocity("van_0_copy", Vector(x=9)), AddWall(Vector(forward=0.05), "van_0_copy"), Remove("van_0")]
+    edits = [
+        SetVelocity("van_0_copy", Vector(x=9)),
+        AddWall(Vector(forward=0.05), "van_0_copy"),
+        Remove("van_0"),
+    ]
     struck = edit_scene(edit_file, edits, edit_file.with_name("struck.usda"))
     bake = simulate_scene(struck, edit_file.with_name("bake.usda"), duration=0.05, cell=0.5).layer
     environment = os.environ | {"PXR_PLUGINPATH_NAME": str(Path(schema.__file__).with_name("schemas"))}

@@ -72,6 +72,7 @@ def test_drag_a_car_aim_it_at_another_play_and_save(serve, visit, street):
     user.presses("Play")
     user.reads("Physics moves car_0, car_1")
     expect(user.page.get_by_role("slider")).to_have_attribute("aria-valuenow", "0.8")
+    user.reads(re.compile(r"car_1: Δv [12]\d km/h, crush 0\.\d\d m, peak \d+ g"))
     user.presses("Save")
     user.reads(f"Saved {Path('street_edit.usda').absolute()}")
     expect(user.page.get_by_text("Unsaved")).to_have_count(0)
@@ -142,7 +143,7 @@ def test_the_panels_edits_are_saved_and_no_file_is_replaced_unasked(serve, visit
     user.reads("Poisson's ratio 0.5 is impossible")
     user.types("Density (kg/m³)", 300)
     user.chooses("Selected", "car_1")
-    expect(user.field("Material")).to_have_value("jelly")
+    expect(user.field("Material")).to_have_value("sedan")
     user.page.keyboard.press("Delete")
     user.waits_until(lambda: not len(user.pixels("blue")))
 
@@ -159,6 +160,31 @@ def test_the_panels_edits_are_saved_and_no_file_is_replaced_unasked(serve, visit
     assert [actor.name for actor in saved.actors] == ["car_0", "car_0_copy"]
     material = saved.actor("car_0_copy").material()
     assert (material.kind, material.density, material.poissons_ratio) == ("metal", 300, pytest.approx(0.3))
+
+
+def test_a_path_is_bent_and_retimed_and_a_zone_is_softened(serve, visit, tmp_path):
+    times = np.linspace(0, 4, 41)
+    red = box_actor("car", "0", CAR, straight_path((14, -4, 0), 2.0, 90, times))
+    write_scene(small_scene([red]), tmp_path / "street.usdz")
+    user = visit(serve(tmp_path / "street.usdz").url)
+    select_red(user)
+    path = user.sees("path")
+    last = np.median(path[path[:, 0] < path[:, 0].min() + 30], axis=0)
+    user.drags(last, (0, 45))
+    expect(user.button("Undo")).to_be_enabled()
+    user.waits_until(lambda: user.pixels("path")[:, 1].max() > last[1] + 40)
+    user.presses("Faster")
+    expect(user.field("Speed (m/s)")).to_have_value("2.2")
+    user.page.get_by_text("Material values").click()
+    user.chooses("Zone", "doors")
+    expect(user.field("Yield (kPa)")).to_have_value("38")
+    user.types("Yield (kPa)", 20)
+    user.presses("Save")
+    user.reads("Saved ")
+    car = real2sim.SceneStage.open("street_edit.usda").actor("car_0")
+    assert car.world_from_body(1.0)[:3, 3] == pytest.approx((14, -1.8, 0), abs=0.01)
+    x, _, z = car.world_from_body(4 / 1.1)[:3, 3]
+    assert x < 12.5 and abs(z) < 0.01 and car.material().zones["doors"].yield_stress == 20e3
 
 
 def test_a_rig_camera_rides_with_the_timeline_until_it_is_pulled_away(serve, visit, street):
@@ -180,7 +206,7 @@ def test_a_rig_camera_rides_with_the_timeline_until_it_is_pulled_away(serve, vis
 def test_a_stages_faults_are_named_as_text_and_the_editor_stays_up(serve, visit, street):
     stage = layer_over(street, "faulty.usda")
     stage.DefinePrim("/World/Lost").GetReferences().AddReference(f"./{MARKUP}.usdz")
-    stage.GetAttributeAtPath("/World/Actors/car_0/Materials/Physics.real2sim:poissonsRatio").Set(0.5)
+    stage.GetAttributeAtPath("/World/Actors/car_0/Materials/Front.real2sim:poissonsRatio").Set(0.5)
     stage.GetAttributeAtPath("/World/Actors/car_0.semantics:labels:class").Set([MARKUP])
     camera = next(prim for prim in stage.Traverse() if prim.GetTypeName() == "Camera")
     camera.GetAttribute("real2sim:sensorName").Set(MARKUP)

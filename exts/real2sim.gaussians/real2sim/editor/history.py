@@ -18,13 +18,13 @@ class _Side:
     """Some specs of a layer, before an edit or after it. None stands for a spec that is not there."""
 
     prims: dict[Sdf.Path, _Fields | None]
-    """The fields that differ. None stands for one that is not set."""
+    """In the layer's order, with the fields that differ. None stands for one that is not set."""
     properties: list[Sdf.Path]
     held: Sdf.Layer
     """Holds those of `properties` that exist."""
 
     def restore(self, layer: Sdf.Layer) -> None:
-        for path, fields in sorted(self.prims.items()):
+        for path, fields in self.prims.items():
             if fields is not None:
                 _set_fields(layer.GetPrimAtPath(path) or Sdf.CreatePrimInLayer(layer, path), fields)
         for path in self.properties:
@@ -132,7 +132,7 @@ def _fields(layer: Sdf.Layer, path: Sdf.Path) -> _Fields | None:
 
 def _side(layer: Sdf.Layer, other: Sdf.Layer, paths: list[Sdf.Path]) -> _Side:
     side = _Side({}, [path for path in paths if path.IsPropertyPath()], Sdf.Layer.CreateAnonymous())
-    for path in paths:
+    for path in sorted(paths, key=lambda path: _rank(layer, path)):
         if not path.IsPropertyPath():
             ours, theirs = _fields(layer, path), _fields(other, path) or {}
             keys = [key for key in theirs | (ours or {}) if (ours or {}).get(key) != theirs.get(key)]
@@ -141,6 +141,12 @@ def _side(layer: Sdf.Layer, other: Sdf.Layer, paths: list[Sdf.Path]) -> _Side:
             Sdf.CreatePrimInLayer(side.held, path.GetParentPath())
             Sdf.CopySpec(layer, path, side.held, path)
     return side
+
+
+def _rank(layer: Sdf.Layer, path: Sdf.Path) -> tuple[int, int]:
+    """Parents come before their children, and siblings as they stand."""
+    prim = layer.GetPrimAtPath(path) if path.IsPrimPath() else None
+    return path.pathElementCount, prim.realNameParent.nameChildren.index(prim) if prim else 0
 
 
 def _set_fields(prim: Sdf.PrimSpec, fields: _Fields) -> None:

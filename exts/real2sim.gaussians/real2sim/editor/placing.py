@@ -7,8 +7,10 @@ from real2sim.physics.limits import MAX_SPEED
 from real2sim.scene.poses import rigid, split_pose
 from real2sim.stage.changes import MAX_MAGNITUDE, SetVelocity, Vector
 from real2sim.stage.edit import apply_edit, carry_actor
-from real2sim.stage.paths import ground_frames, lay_on_road
+from real2sim.stage.motion import read_path
+from real2sim.stage.paths import CLOSE_ENOUGH, ground_frames, lay_on_road
 from real2sim.stage.read import SceneStage
+from real2sim.stage.space import without_scale
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 
@@ -42,16 +44,15 @@ def clearance(scene: SceneStage, name: str, time_s: float) -> float | None:
     return None if under is None else float(pose[2, 3] - under[0, 2, 3])
 
 
-def has_slid(scene: SceneStage, name: str, shift: Array, time_s: float) -> bool:
-    """Whether it stood on the road before it was moved by `shift` [3], and has not been lifted or tipped."""
-    before = rigid(translation=-shift) @ rigid_pose(scene, name, time_s)
-    under = ground_frames(scene, scene.actor(name), before[None])
-    return (
-        under is not None
-        and abs(before[2, 3] - under[0, 2, 3]) < STANDING
-        and before[:3, 2] @ under[0, :3, 2] > 0.98
-        and abs(shift[2]) < 0.2 * np.linalg.norm(shift[:2]) + 1e-3
-    )
+def slid_off_road(scene: SceneStage, name: str, shift: Array, time_s: float) -> bool:
+    """Whether it stood on the road, and a move by `shift` [3] that neither lifts nor tips it has ended that."""
+    actor, before = scene.actor(name), rigid(translation=-shift) @ rigid_pose(scene, name, time_s)
+    poses = np.array([before, *map(without_scale, read_path(actor).world_from_body)])
+    if (under := ground_frames(scene, actor, poses)) is None:
+        return False
+    stood = abs(before[2, 3] - under[0, 2, 3]) < STANDING and before[:3, 2] @ under[0, :3, 2] > 0.98
+    level = abs(shift[2]) < 0.2 * np.linalg.norm(shift[:2]) + 1e-3
+    return bool(stood and level and np.abs(poses - under)[1:, 2].max() > CLOSE_ENOUGH)
 
 
 def drop(scene: SceneStage, name: str, time_s: float, *, whole_path: bool = True) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import omni.kit.commands
 
-from real2sim.editor.placing import has_slid
+from real2sim.editor.placing import slid_off_road
 from real2sim.kit.commands import Real2SimDrop, run
 from real2sim.kit.parts import Part
 from real2sim.stage.space import world_from_prim
@@ -40,5 +40,5 @@ class Grounding(Part):
             for actor in editor.actors:
                 if actor.path in moved:
                     shift = world_from_prim(actor.prim.GetParent(), now)[:3, :3] @ moved[actor.path]
-                    if has_slid(editor.scene, actor.path, shift, now):
+                    if slid_off_road(editor.scene, actor.path, shift, now):
                         run(Real2SimDrop, actor=actor.path)

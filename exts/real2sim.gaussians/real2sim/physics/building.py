@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from real2sim.physics.skin import sample_lattice
-from real2sim.physics.solid import Solid
+from real2sim.physics.solid import Solid, fill_solid
 from real2sim.physics.structure import (
     Structure,
     as_plain_material,
@@ -17,6 +17,7 @@ from real2sim.scene.model import BOX_CORNERS
 from real2sim.scene.poses import split_pose
 from real2sim.scene.vehicles.bodywork import Bodywork, Style, is_vehicle, styles_of
 from real2sim.scene.vehicles.fitting import Clues, fit_bodywork, likely_shapes
+from real2sim.scene.vehicles.surface import Faces
 from real2sim.stage.actors import StageActor
 from real2sim.stage.shapes import Shape, read_dents, read_shape
 from real2sim.support.arrays import Array
@@ -26,7 +27,9 @@ _OVERHANG = 0.15
 """Metres outside its box past which a Gaussian is a floater."""
 _FACE_DEPTH = 0.3
 """Metres inside its box within which Gaussians are taken for that face's own surface."""
-_MIN_WITNESSES, _FITTED_POINTS, _SHAPES_TRIED = 8, 400, 3
+_MIN_WITNESSES, _FITTED_POINTS, _SHAPES_TRIED, _STATIONS = 8, 400, 3, 16
+_CLEAR_OF_IT, _MOST_LEFT_OUT = 0.1, 0.04
+"""With that share of its Gaussians so many metres outside the fitted body, a vehicle is of no known shape."""
 _SURFACE_QUANTILE, _BEVEL_QUANTILE = 0.9, 0.99
 _BEVELS = np.array([d for d in itertools.product((-1, 0, 1), (-1, 0, 1), (0, 1)) if np.abs(d).sum() > 1])
 
@@ -54,7 +57,9 @@ def actor_structure(actor: StageActor, time_s: float, cell: float) -> Structure:
         )
     origin = np.append(box[:, :2].mean(axis=0), box[0, 2])
     body = _fitted(styles_of(actor.label) or (Style.TRUCK,), box[1] - box[0], shell - origin)
-    return vehicle_structure(body, material, cell, tuple(origin.round(4).tolist()))
+    box[0, 2] += body.clearance
+    solid = _profiled(box, shell, cell) if _left_out(body, shell - origin) > _MOST_LEFT_OUT else None
+    return vehicle_structure(body, material, cell, tuple(origin.round(4).tolist()), solid)
 
 
 def earlier_dents(actor: StageActor, time_s: float, solid: Solid) -> Array | None:
@@ -86,6 +91,27 @@ def _fitted(styles: tuple[Style, ...], size: Array, shell: Array) -> Bodywork:
     clues = Clues((length, width, height), shell[:: 1 + len(shell) // _FITTED_POINTS], np.zeros((0, 2, 3)))
     fits = [fit_bodywork(clues, usual, rough=True) for usual in likely_shapes(styles, clues)[:_SHAPES_TRIED]]
     return min(fits, key=lambda fit: fit.cost).body.resized(length, width, height)
+
+
+def _left_out(body: Bodywork, shell: Array) -> float:
+    """The share of the Gaussians above its wheels that stand clear of it."""
+    upper = shell[shell[:, 2] > body.wheel_radius]
+    return float(np.sum(Faces(body, *upper.T).hull > _CLEAR_OF_IT) / max(len(upper), 1))
+
+
+def _profiled(box: Array, shell: Array, cell: float) -> Solid:
+    """Its top comes down onto the Gaussians, as they are seen from the side."""
+    stations = np.linspace(box[0, 0], box[1, 0], _STATIONS)
+    nearest = np.abs(shell[:, :1] - stations).argmin(axis=1)
+    slices = (shell[nearest == index, 2] for index in range(_STATIONS))
+    tops = [np.quantile(z, _SURFACE_QUANTILE) if len(z) >= _MIN_WITNESSES else box[1, 2] for z in slices]
+    middle, half = box.mean(axis=0), (box[1] - box[0]) / 2
+
+    def field(x: Array, y: Array, z: Array) -> Array:
+        sides = np.maximum(np.abs(x - middle[0]) - half[0], np.abs(y - middle[1]) - half[1])
+        return np.maximum(sides, np.maximum(box[0, 2] - z, z - np.interp(x, stations, tops)))
+
+    return fill_solid(field, box, cell)
 
 
 def _bevelled(box: Array, shell: Array, cell: float) -> Solid:

@@ -61,10 +61,14 @@ class Structure:
 
 
 def vehicle_structure(
-    body: Bodywork, material: AnyMaterial, cell: float, origin: tuple[float, ...] = (0.0, 0.0, 0.0)
+    body: Bodywork,
+    material: AnyMaterial,
+    cell: float,
+    origin: tuple[float, ...] = (0.0, 0.0, 0.0),
+    solid: Solid | None = None,
 ) -> Structure:
-    """`origin` is where the bodywork's own lies. Sand has no wheels."""
-    solid = _filled_bodywork(body, origin, cell)
+    """`origin` is where the bodywork's own lies. A `solid` stands in for its shape. Sand has no wheels."""
+    solid = solid or _filled_bodywork(body, origin, cell)
     track = max(body.width - TYRE_WIDTH - 0.05, 0.6 * body.width) / 2
     feet = np.array([(axle, side, 0.0) for axle in body.axles for side in (track, -track)]) + origin
     if isinstance(material, Material):

@@ -21,7 +21,7 @@ ON_THE_ROAD = 1.0
 _KEY_SPACING = 0.1
 """Seconds, at most, where keys have to be added."""
 _MOST_KEYS = 20_000
-_CLOSE_ENOUGH = 0.005
+CLOSE_ENOUGH = 0.005
 """Metres and radians by which a path may differ from the road, and keep the keys that it has."""
 _CRAWL = 0.5
 """m/s below which a bent path no longer turns the actor."""
@@ -47,7 +47,7 @@ def lay_on_road(scene: SceneStage, actor: StageActor, time_s: float) -> None:
         path = read_path(actor)
         laid = _laid(scene, actor, path.world_from_body, actor.world_from_body(time_s))
         scale = np.linalg.norm(laid[:, :3, :3], axis=1).max()
-        if np.abs((laid - path.world_from_body) / (scale, scale, scale, 1)).max() > _CLOSE_ENOUGH:
+        if np.abs((laid - path.world_from_body) / (scale, scale, scale, 1)).max() > CLOSE_ENOUGH:
             write_motion(scene.stage, actor.body, Trajectory(path.times, laid))
 
 

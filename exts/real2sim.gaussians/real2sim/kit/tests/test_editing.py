@@ -49,7 +49,7 @@ class EditingTest(Case):
         np.testing.assert_allclose(self.place_of("car_1", now), struck, atol=1e-5)
 
     async def test_an_impossible_material_is_named(self) -> None:
-        path = f"{self.scene.actor('car_1').path}/Materials/Physics"
+        path = f"{self.scene.actor('car_1').path}/Materials/Front"
         self.stage.GetAttributeAtPath(f"{path}.real2sim:poissonsRatio").Set(0.5)
         await self.frames()
         (problem,) = self.editor.problems
