@@ -111,19 +111,18 @@ def film(result: Simulation, video: Path) -> None:
             np.arange(hit + 0.25, SECONDS, 1 / 30),
         ]
     )
-    heading = np.degrees(np.arctan2(*actors[0].world_from_body(0.0)[1::-1, 0]))
     stills = {int(np.abs(times - when).argmin()) for when in (hit - 0.02, hit + 0.1, hit + 0.4, SECONDS)}
     sheet = []
     with VideoWriter(video, 30) as writer:
         for index, time_s in enumerate(times):
             places = np.array([actor.world_from_body(time_s)[:3, 3] for actor in actors])
             middle, distance = (
-                places.mean(axis=0) + np.array([0, 0, 0.6]),
-                6.5 + 0.45 * np.ptp(places, axis=0).max(),
+                np.median(places, axis=0) + np.array([0, 0, 0.6]),
+                min(6.5 + 0.45 * np.ptp(places, axis=0).max(), 10),
             )
             turns = Rotation.from_euler(
                 "ZY",
-                [(heading + yaw, pitch) for yaw, pitch in ((-30, 16), (-75, 38), (170, 24))],
+                [(yaw, pitch) for yaw, pitch in ((-30, 16), (-70, 24), (-150, 18))],
                 degrees=True,
             )
             views = [

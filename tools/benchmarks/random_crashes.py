@@ -102,7 +102,7 @@ def _particles(body: Body) -> Array:
 def _panels(body: Body) -> Array:
     """Where Gaussians on its surface would be drawn, without their folds."""
     solid = body.structure.solid
-    slopes = np.stack(np.gradient(body.form.displacements[solid.nearest], *solid.spacing, axis=(0, 1, 2)), -1)
+    slopes = solid.slopes(body.form.displacements[solid.nearest])
     owners, offsets = solid.patches.owners, solid.patches.offsets
     stretches = np.einsum("nij,nj->ni", slopes[tuple(solid.sites[owners].T)], offsets)
     return _particles(body)[owners] + offsets + stretches
@@ -128,7 +128,8 @@ def main(count: int) -> None:
         if not outcome.sound:
             print(f"Seed {seed}: {outcome}", flush=True)
     print(
-        f"{sum(o.sound for o in outcomes)} of {count} are sound, and {sum(o.overturned for o in outcomes)} overturn. "
+        f"{sum(o.sound for o in outcomes)} of {count} are sound, and "
+        f"{sum(o.overturned for o in outcomes)} overturn. "
         f"The last rests after {max(o.rest_time for o in outcomes):.1f} s. The deepest particle is "
         f"{100 * max(o.deepest for o in outcomes):.1f} cm under the road, and the deepest panel at rest "
         f"{100 * max(o.deepest_at_rest for o in outcomes):.1f} cm."

@@ -1,4 +1,4 @@
-"""The solver's speed: beside a textbook MPM in Taichi, in a two-car crash, and in traffic that touches nothing.
+"""The solver's speed: beside a textbook MPM in Taichi, in a two-car crash, and in free traffic.
 
 python -m tools.benchmarks.solver [cpu|cuda]
 """
@@ -102,9 +102,7 @@ def two_cars(hall: Path, name: str, device: str) -> None:
     baked = median_seconds(
         lambda: simulate_scene(layer, hall.with_name("crash.usda"), duration=SECONDS, device=device)
     )
-    print(
-        f"Offset head-on at 56 km/h each, {SECONDS:g} s: {alone:.2f} s, or {baked:.2f} s with the bake written"
-    )
+    print(f"Offset head-on at 56 km/h each, {SECONDS:g} s: {alone:.2f} s, or {baked:.2f} s with its bake")
 
 
 def traffic(hall: Path, name: str, device: str) -> None:

@@ -151,7 +151,8 @@ def crash_test(result: CrashTest) -> str:
     lines = [
         f"{result.mass:,.0f} kg at {result.speed:.2f} m/s",
         _pulses(simulated=result.simulated, measured=result.measured),
-        f"{result.residual_crush:.2f} m of crush stays; the cabin shortened by {100 * result.cabin_shortening:.1f} cm at most",
+        f"{result.residual_crush:.2f} m of crush stays; "
+        f"the cabin shortened by {100 * result.cabin_shortening:.1f} cm at most",
     ]
     if result.rms is not None:
         lines.append(f"The velocities differ by {result.rms:.2f} m/s RMS")

@@ -22,8 +22,15 @@ def load_kernels(device: str, *modules: ModuleType) -> None:
             start_warp().load_module(module, device=device)
 
 
+def blank_rows(struct: Any, count: int) -> Array:
+    """Zeros in the layout of a Warp struct, for NumPy to fill in."""
+    return np.zeros(count, struct.numpy_dtype())
+
+
 class Table:
     """Rows of `shape` elements of a Warp type. On a CPU, NumPy works on the array itself."""
+
+    array: Any
 
     def __init__(self, dtype: Any, device: str, *shape: int) -> None:
         self.device = device
@@ -53,7 +60,7 @@ class Table:
             wp.copy(self.array, old)
 
     def make_room(self, count: int) -> None:
-        """For a kernel's scratch, which holds anything until it is written, and takes no memory until then."""
+        """For a kernel's scratch, which holds anything, and takes no memory, until it is written."""
         if count > len(self.array):
             self.array = wp.empty((2 * count, *self._shape), dtype=self._dtype, device=self.device)
 

@@ -45,7 +45,7 @@ def clearance(scene: SceneStage, name: str, time_s: float) -> float | None:
 
 
 def slid_off_road(scene: SceneStage, name: str, shift: Array, time_s: float) -> bool:
-    """Whether it stood on the road, and a move by `shift` [3] that neither lifts nor tips it has ended that."""
+    """Whether it stood on the road until a move by `shift` [3], which neither lifted nor tipped it."""
     actor, before = scene.actor(name), rigid(translation=-shift) @ rigid_pose(scene, name, time_s)
     poses = np.array([before, *map(without_scale, read_path(actor).world_from_body)])
     if (under := ground_frames(scene, actor, poses)) is None:

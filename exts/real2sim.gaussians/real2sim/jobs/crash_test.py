@@ -101,7 +101,9 @@ def crash_test(
             Path(folder, name).replace(output / name)
     progress("Baking", 1.0)
     return CrashTest(
-        *(output / name for name in (_LAYER, _PULSE, _PLOT)),  # type: ignore[misc]
+        output / _LAYER,
+        output / _PULSE,
+        output / _PLOT,
         mass=true_mass,
         speed=speed,
         simulated=trial.pulse.figures(),

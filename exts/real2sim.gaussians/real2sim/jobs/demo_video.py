@@ -1,18 +1,20 @@
 """The demo's video: the recorded drive beside the edited one, and then the impact again, slow and close."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+from scipy.spatial.transform import Rotation
 
 from real2sim.export.video import VideoWriter
 from real2sim.jobs.demo_staging import LEAD_IN, RUN_UP, Staging, box_corners, is_too_close
 from real2sim.physics.simulate import Simulation
 from real2sim.render.interface import NEAR_PLANE, Renderer
-from real2sim.scene.cameras import Pinhole
-from real2sim.scene.poses import transform_points
+from real2sim.scene.cameras import Pinhole, View
+from real2sim.scene.poses import FORWARD_FROM_CAMERA, rigid, split_pose, transform_points
 from real2sim.stage.read import SceneStage
 from real2sim.support.arrays import Array
 from real2sim.support.progress import Progress, tracked
@@ -29,13 +31,17 @@ _MAX_PIXELS, _MIN_WIDTH = 520_000, 640
 _STACKED_ASPECT = 2.4
 """Pictures wider than this go one above the other."""
 _MAX_ZOOM = 2.5
+_BESIDE = np.array([-2.6, 5.2, 2.1])
+"""Metres ahead of the point of impact, to one side and up, from which it is seen again."""
+_SIDE_FOCAL = 0.85
+"""In widths of a picture of 16:9."""
 
 
 @dataclass(frozen=True)
-class _Part:
-    times: list[float]
-    lens: Pinhole
-    note: str
+class _Picture:
+    scene: SceneStage
+    view: Callable[[float], View]
+    caption: str
 
 
 def film_crash(
@@ -55,28 +61,64 @@ def film_crash(
     impact = striker.first_contact_time or staging.start + RUN_UP
     replay = np.arange(impact + _REPLAY[0], impact + _REPLAY[1], 1 / (FPS * SLOW_MOTION)).tolist()
     wrecks = [staging.actor, *striker.touched[:1]]
-    parts = (
-        _Part(_real_time(edited, simulation, staging, impact), lens, ""),
-        _Part(
-            replay,
-            _close_up(edited, staging.camera, wrecks, replay[len(replay) // 4 :], lens),
-            f", {SLOW_MOTION} times slower",
-        ),
-    )
+    close = _close_up(edited, staging.camera, wrecks, replay[len(replay) // 4 :], lens)
     edit = f"Edited: {staging.actor} hits its copy at {3.6 * striker.initial_speed:.0f} km/h"
+
+    def from_the_rig(through: Pinhole) -> Callable[[float], View]:
+        return lambda time_s: replace(recorded.view(staging.camera, time_s), lens=through)
+
+    first = (
+        _Picture(recorded, from_the_rig(lens), "Recorded drive, reconstructed"),
+        _Picture(edited, from_the_rig(lens), edit),
+    )
+    again = (
+        _Picture(edited, from_the_rig(close), f"{SLOW_MOTION} times slower"),
+        _Picture(edited, _from_beside(edited, wrecks, impact, lens, renderer), "From where no camera was"),
+    )
+    parts = (first, _real_time(edited, simulation, staging, impact)), (again, replay)
+    shots = [(pair, time_s, time_s == times[-1]) for pair, times in parts for time_s in times]
     axis = 0 if lens.width > _STACKED_ASPECT * lens.height else 1
-    shots = [(part, time_s) for part in parts for time_s in part.times]
     with VideoWriter(output, FPS) as video:
-        for part, time_s in tracked(shots, "Filming", progress):
-            view = replace(recorded.view(staging.camera, time_s), lens=part.lens)
+        for pair, time_s, is_last in tracked(shots, "Filming", progress):
             pictures = [
-                _captioned(renderer.render(scene.snapshot(time_s), view).rgb, caption + part.note)
-                for scene, caption in ((recorded, "Recorded drive, reconstructed"), (edited, edit))
+                _captioned(renderer.render(p.scene.snapshot(time_s), p.view(time_s)).rgb, p.caption)
+                for p in pair
             ]
             frame = np.concatenate(pictures, axis)
             np.moveaxis(frame, axis, 0)[pictures[0].shape[axis] - 1 :][:2] = 0
-            for _ in range(round(_HOLD * FPS) if time_s == part.times[-1] else 1):
+            for _ in range(round(_HOLD * FPS) if is_last else 1):
                 video.write(frame)
+
+
+def _from_beside(
+    scene: SceneStage, wrecks: list[str], impact: float, lens: Pinhole, renderer: Renderer
+) -> Callable[[float], View]:
+    """A camera that travels with the striker's nose, on the side from which more of the wrecks shows."""
+    striker, focal = scene.actor(wrecks[0]), _SIDE_FOCAL * min(lens.width, 16 / 9 * lens.height)
+    lens = Pinhole(lens.width, lens.height, focal, focal, lens.width / 2, lens.height / 2)
+    axes, nose = (
+        split_pose(striker.world_from_body(impact))[0][:3, :3],
+        np.multiply((0.45, 0, 0.4), striker.size),
+    )
+
+    def view(side: int, time_s: float) -> View:
+        target, offset = (
+            transform_points(striker.world_from_body(time_s), nose),
+            axes @ (_BESIDE * (1, side, 1)),
+        )
+        angles = np.arctan2(-offset[1], -offset[0]), np.arctan2(offset[2], np.hypot(*offset[:2]))
+        return View(lens, rigid(Rotation.from_euler("ZY", angles) * FORWARD_FROM_CAMERA, target + offset))
+
+    def showing(side: int) -> int:
+        instances = [actor.instance for actor in scene.actors if actor.name in wrecks]
+        frames = (
+            renderer.render(scene.snapshot(t), view(side, t), labels=True) for t in np.add(impact, _REPLAY)
+        )
+        return sum(
+            int(np.count_nonzero(frame.instance == number)) for frame in frames for number in instances
+        )
+
+    return partial(view, max((1, -1), key=showing))
 
 
 def _real_time(edited: SceneStage, simulation: Simulation, staging: Staging, impact: float) -> list[float]:

@@ -130,7 +130,8 @@ class Body:
         first, last = np.floor(room[0] / self._cell), np.ceil(room[1] / self._cell)
         if not (last - first + 1).prod() <= MAX_NODES:
             raise InputError(
-                f"{self.name} has spread over more than {MAX_NODES:,} grid nodes; use a larger cell or less time"
+                f"{self.name} has spread over more than {MAX_NODES:,} grid nodes; "
+                "use a larger cell or less time"
             )
         law, low = layout.LAWS[self.structure.kind], self._anchor + first * self._cell
         return Domain(self.index, self._blocks, law, low, (last - first + 1).astype(int))
@@ -190,8 +191,7 @@ class Body:
             np.repeat(np.eye(3, dtype=np.float32)[..., None], self._count, axis=2),
         )
         if dents is not None:
-            slopes = np.gradient(dents[solid.nearest], *solid.spacing, axis=(0, 1, 2))
-            gradients += np.stack([slope[tuple(solid.sites.T)].T for slope in slopes], axis=1)
+            gradients += solid.slopes(dents[solid.nearest])[tuple(solid.sites.T)].transpose(1, 2, 0)
             positions = positions + dents.T.astype(np.float32)
         centre = positions @ self._weights
         self._put(positions - centre[:, None], gradients, np.zeros(3), np.zeros(3))

@@ -55,8 +55,9 @@ def check_body(where: str, size: Size, material: AnyMaterial, speed: float, cell
         raise InputError(f"{where} moves at {speed:,.0f} m/s, and the limit is {MAX_SPEED:g}")
     if (substeps := substeps_per_tick(waves := _waves(material, size), cell)) > MAX_SUBSTEPS:
         raise InputError(
-            f"{where} needs {substeps:,} substeps in each {1000 * TICK:g} ms for its waves of {waves:,.0f} m/s, "
-            f"and the limit is {MAX_SUBSTEPS:,}; lower its Young's modulus or Poisson's ratio, or raise its mass"
+            f"{where} needs {substeps:,} substeps in each {1000 * TICK:g} ms for its waves of "
+            f"{waves:,.0f} m/s, and the limit is {MAX_SUBSTEPS:,}; "
+            "lower its Young's modulus or Poisson's ratio, or raise its mass"
         )
 
 

@@ -26,7 +26,8 @@ class Readout:
 
     def summary(self, delta_v: str = "Δv") -> str:
         """`delta_v` is what to call that, where a font has no Greek."""
-        return f"{delta_v} {3.6 * self.delta_v:.0f} km/h, crush {self.peak_deformation:.2f} m, peak {self.peak_g:.0f} g"
+        speed, crush = 3.6 * self.delta_v, self.peak_deformation
+        return f"{delta_v} {speed:.0f} km/h, crush {crush:.2f} m, peak {self.peak_g:.0f} g"
 
 
 class Recorder:

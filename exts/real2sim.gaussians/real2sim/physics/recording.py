@@ -243,9 +243,8 @@ class Recording:
 
     def _clearances(self, end: int) -> Array:
         body, counts = self.participant.body, [len(span.poses) for span in self._spans]
-        outlines = {id(span.form): span.form for span in self._spans}
-        outlines = {key: body.outline(form) for key, form in outlines.items()}
-        points = np.repeat([outlines[id(span.form)] for span in self._spans], counts, axis=0)
+        outlines = {form: body.outline(form) for form in {span.form for span in self._spans}}
+        points = np.repeat([outlines[span.form] for span in self._spans], counts, axis=0)
         poses = self._poses(end)
         placed = points[: len(poses)] @ poses[:, :3, :3].mT + poses[:, None, :3, 3]
         lowest = np.take_along_axis(placed, np.argsort(placed[..., 2], axis=1)[:, :6, None], axis=1)

@@ -1,4 +1,4 @@
-"""The walls, poles and trees of the background, as obstacles. They are found a block at a time, when needed."""
+"""The walls, poles and trees of the background, as obstacles. They are found a block at a time."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -30,7 +30,7 @@ _FOOTING, _HEADROOM = 0.5, 2.5
 
 class Scenery:
     def __init__(self, parts: Sequence[Placed], ground: Ground, driven: Array) -> None:
-        """`driven` [K, 4, 2] are the corners of footprints in which something was, so nothing solid can be."""
+        """`driven` [K, 4, 2] are the corners of footprints where something was, so nothing solid is."""
         self._parts, self._ground, self._driven = parts, ground, driven
         self._blocks: dict[tuple[int, int], tuple[Collider | None, Array]] = {}
 

@@ -7,7 +7,7 @@ import warp as wp
 from scipy.ndimage import map_coordinates
 from scipy.spatial import KDTree
 
-from real2sim.compute.tables import load_kernels
+from real2sim.compute.tables import blank_rows, load_kernels
 from real2sim.physics import skinning
 from real2sim.physics.structure import Structure
 from real2sim.scene.gaussians import Gaussians
@@ -38,7 +38,7 @@ class Skin:
         load_kernels("cpu", skinning)
         self._solid, self._solid_from_body, self._rest = solid, solid_from_body, gaussians
         means = gaussians.means @ solid_from_body.T
-        riders = np.zeros(len(gaussians), skinning.Rider.numpy_dtype())
+        riders = blank_rows(skinning.Rider, len(gaussians))
         riders["mean"], riders["place"] = means, self._places(means)
         riders["axes"] = (solid_from_body @ replace(gaussians, scales=gaussians.scales + _THINNEST).axes()).mT
         for hub in structure.hubs:
@@ -67,7 +67,7 @@ class Skin:
     def gaussians(self, dents: Array) -> Gaussians:
         """When the lattice's sites are moved by `dents` [X, Y, Z, 3]. Rotations may have either sign."""
         rest, dents = self._rest, np.ascontiguousarray(dents, np.float32)
-        slopes = np.stack(np.gradient(dents, *self._solid.spacing.tolist(), axis=(0, 1, 2)), axis=-1)
+        slopes = self._solid.slopes(dents)
         columns = rest.means, rest.scales, rest.rotations, rest.harmonics
         means, scales, rotations, harmonics = (np.array(column, np.float32, order="C") for column in columns)
         arrays = [

@@ -17,7 +17,7 @@ Field = Callable[[Array, Array, Array], Array]
 
 _LEAST_SHARE = 0.35
 _FACES = np.concatenate([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
-_PROBES = 0.004 * np.float32([(1, -1, -1), (-1, -1, 1), (-1, 1, -1), (1, 1, 1)])
+_PROBES = 0.004 * np.array([(1, -1, -1), (-1, -1, 1), (-1, 1, -1), (1, 1, 1)], np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +62,12 @@ class Solid:
         return numbers[
             tuple(distance_transform_edt(numbers < 0, return_distances=False, return_indices=True))
         ]
+
+    def slopes(self, dents: Array) -> Array:
+        """[X, Y, Z, 3, 3] the gradient of `dents` [X, Y, Z, 3]."""
+        return np.stack(
+            [np.gradient(dents, step, axis=k) for k, step in enumerate(self.spacing.tolist())], -1
+        )
 
     def particles_at(self, points: Array) -> Array:
         """[N] those nearest to `points` [N, 3]."""

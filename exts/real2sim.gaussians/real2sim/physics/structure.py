@@ -17,7 +17,7 @@ _LONGEST_CRUMPLE = 1.6
 _DOOR_DEPTH, _BULKHEAD = 0.25, 0.2
 """A door's share of the width, and the metres at each end of the cabin that are strong from side to side."""
 _BALLAST = 0.5
-"""The floor is denser than its zone by this share, and the belt line lighter, as the running gear lies low."""
+"""The share by which the floor is denser than its zone, and the belt line lighter: running gear lies low."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,8 +115,9 @@ def convex_solid(
 def as_plain_material(material: AnyMaterial, size: tuple[float, ...]) -> Material:
     """For an actor that is no vehicle, a vehicle's material is that of its front, with its mass."""
     if isinstance(material, VehicleMaterial):
-        values = vars(material.zones[Zone.FRONT])
-        return Material(**values | {"friction": material.friction, "mass": material.nominal_mass(size)})
+        return replace(
+            material.zones[Zone.FRONT], friction=material.friction, mass=material.nominal_mass(size)
+        )
     return material
 
 

@@ -1,4 +1,4 @@
-"""The ground's height anywhere: a road's mesh where there is one, and elsewhere planes through what was seen."""
+"""The ground's height anywhere: a road's mesh where there is one, or else planes through what was seen."""
 
 from functools import cached_property
 

@@ -35,7 +35,7 @@ _VEHICLE_ATTRIBUTES = {
 _NOMINAL_MASS = "real2sim:nominalMass"
 _PURPOSE = "physics"
 
-_Material = TypeVar("_Material", Material, VehicleMaterial)
+_Material = TypeVar("_Material", bound=AnyMaterial)
 
 
 def bind_surface(prim: Usd.Prim, path: Sdf.Path, friction: float) -> None:

@@ -26,7 +26,7 @@ def has_another_path(actor: StageActor) -> bool:
 
 
 def write_motion(stage: Usd.Stage, source: Usd.Prim, path: Trajectory) -> None:
-    """Replace the keys of `source`, a prim of `stage` or of the one under it, to follow `path` in the world."""
+    """Replace the keys of `source`, a prim of `stage` or of one under it, to follow the world `path`."""
     parent = source.GetParent()
     moves = any(UsdGeom.Xformable(prim).GetTimeSamples() for prim in lineage(parent))
     parents = np.array([world_from_prim(parent, time_s) for time_s in (path.times if moves else [0.0])])

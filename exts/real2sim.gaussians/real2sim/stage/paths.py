@@ -147,7 +147,7 @@ def _laid(scene: SceneStage, actor: StageActor, poses: Array, like: Array) -> Ar
 
 
 def kept_on_road(scene: SceneStage, actor: StageActor, motion: Array, time_s: float) -> Array:
-    """`motion` [4, 4] of the world, changed so that the actor stands on the road after it as it did before."""
+    """`motion` [4, 4] of the world, changed so that the actor then stands on the road as it did before."""
     pose = actor.world_from_body(time_s)
     if not np.linalg.det(pose):
         return motion

@@ -71,7 +71,7 @@ def _read(prim: Usd.Prim, usual: AnyMaterial | None) -> AnyMaterial:
         base = usual if usual and name is None else _named(name)
     except InputError as error:
         raise refusal(prim, error) from None
-    return overridden(base, prim)  # type: ignore[type-var]
+    return overridden(base, prim)
 
 
 @cache

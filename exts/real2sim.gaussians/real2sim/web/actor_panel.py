@@ -79,7 +79,7 @@ class ActorPanel:
         path = ", a disc to bend its path" if self._editor.route else ""
         return (
             "",
-            f"Drag the actor to move it, the ring to turn it, the cone to lift it, the arrow to throw it{path}.",
+            f"Drag the actor to move it, the ring to turn, the cone to lift, the arrow to throw{path}.",
         )
 
     def refresh(self) -> None:

@@ -1,4 +1,4 @@
-"""Measured pulses: tables of time against velocity or acceleration, as laboratories and spreadsheets save them."""
+"""Measured pulses: tables of time against velocity or acceleration, as laboratories save them."""
 
 import csv
 import re
@@ -46,8 +46,8 @@ def _read_channel(path: Path, speed: float | None) -> Pulse:
         )
     if not (times[0] < 1e-6 and SHORTEST <= times[-1] <= LONGEST):
         raise InputError(
-            f"{path}: runs from {times[0]:g} to {times[-1]:g} s, where a pulse begins by first contact, at 0, "
-            f"and ends from {SHORTEST:g} to {LONGEST:g} s; head milliseconds time_ms"
+            f"{path}: runs from {times[0]:g} to {times[-1]:g} s, where a pulse begins by first contact, "
+            f"at 0, and ends from {SHORTEST:g} to {LONGEST:g} s; head milliseconds time_ms"
         )
     if quantity == "velocity":
         pulse = Pulse.sampled(times, values * np.sign(np.interp(0, times, values)))
@@ -62,8 +62,8 @@ def _read_channel(path: Path, speed: float | None) -> Pulse:
     first, least = pulse.velocities[0], pulse.velocities.min()
     if not (first > 0 and -1.01 * first < least < 0.5 * first):
         raise InputError(
-            f"{path}: read as {quantity}, it goes from {first:.3g} to {least:.3g} m/s, which is no barrier test; "
-            "head its columns time_s and velocity_mps or acceleration_g"
+            f"{path}: read as {quantity}, it goes from {first:.3g} to {least:.3g} m/s, which is no barrier "
+            "test; head its columns time_s and velocity_mps or acceleration_g"
         )
     return pulse
 

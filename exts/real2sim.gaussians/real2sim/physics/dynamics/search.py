@@ -13,7 +13,6 @@ from real2sim.physics.dynamics.state import (
     OBSTACLE,
     TICK,
     Contact,
-    End,
     Scene,
     Spot,
     Spring,
@@ -161,7 +160,7 @@ def _offer(scene: Scene, s: int, kind: int, contact: Contact, velocity: wp.vec3)
 def _against_fixed(spot: Spot, normal: wp.vec3, depth: float, friction: float) -> Contact:
     contact = Contact()
     contact.pushed.arm = spot.arm
-    contact.other = End(-1, 0, wp.vec3())
+    contact.other.body = -1
     contact.normal = normal
     contact.depth = depth
     contact.friction = friction
@@ -245,7 +244,9 @@ def _find_body(scene: Scene, s: int, spot: Spot) -> None:
                 contact.snag = wp.normalize(_up(scene, spot.body) + _up(scene, other.body))
             # Both take the impulse at one point, which keeps angular momentum too.
             contact.pushed.arm = spot.arm + 0.5 * gap
-            contact.other = End(other.body, scene.patches[t].particle, other.arm - 0.5 * gap)
+            contact.other.body = other.body
+            contact.other.particle = scene.patches[t].particle
+            contact.other.arm = other.arm - 0.5 * gap
             contact.normal = normal
             contact.depth = depth
             contact.culprit = other.body + 1

@@ -7,7 +7,7 @@ import numpy as np
 import warp as wp
 
 from real2sim.compute.native import LANES
-from real2sim.compute.tables import Table, load_kernels
+from real2sim.compute.tables import Table, blank_rows, load_kernels
 from real2sim.physics.dynamics import contact, motion, outlook, search, state
 from real2sim.physics.mpm import layout
 from real2sim.scene.model import Collider
@@ -71,8 +71,9 @@ class Store:
             )
             points = wp.array((corners - origin).reshape(-1, 3), dtype=wp.vec3, device=self.device)
             self._mesh = wp.Mesh(points, wp.array(np.arange(len(points)), dtype=int, device=self.device))
-            facets = [(number, each.friction, each.closed) for number, each in enumerate(obstacles)]
-            rows = np.repeat(np.array(facets, np.dtype(state.Facet.numpy_dtype())), counts)
+            facets = blank_rows(state.Facet, len(obstacles))
+            facets[:] = [(number, each.friction, each.closed) for number, each in enumerate(obstacles)]
+            rows = np.repeat(facets, counts)
             self._scene.facets = wp.array(rows, dtype=state.Facet, device=self.device)
             self._scene.obstacles, self._scene.obstacle_origin = self._mesh.id, wp.vec3d(*origin)
         self.renew()

@@ -9,7 +9,7 @@ import numpy as np
 import warp as wp
 
 from real2sim.compute.native import LANES, Library, Structs, aligned_zeros
-from real2sim.compute.tables import Table, load_kernels
+from real2sim.compute.tables import Table, blank_rows, load_kernels
 from real2sim.compute.threads import on_threads, thread_count
 from real2sim.physics.mpm import layout, transfer
 from real2sim.support.arrays import Array
@@ -129,7 +129,7 @@ def batch_of(
     domains: Sequence[Domain], drives: wp.array, cell: float, dt: float
 ) -> tuple[transfer.Batch, int]:
     """What the Warp kernels need to know of `domains`, and how many nodes their grids have together."""
-    grids, nodes = np.zeros(len(domains), transfer.Grid.numpy_dtype()), [d.shape.prod() for d in domains]
+    grids, nodes = blank_rows(transfer.Grid, len(domains)), [d.shape.prod() for d in domains]
     for field in ("low", "shape", "law", "body"):
         grids[field] = [getattr(domain, field) for domain in domains]
     grids["first_node"] = np.cumsum(nodes) - nodes
