@@ -31,7 +31,7 @@ _MAX_PIXELS, _MIN_WIDTH = 520_000, 640
 _STACKED_ASPECT = 2.4
 """Pictures wider than this go one above the other."""
 _MAX_ZOOM = 2.5
-_BESIDE = np.array([-2.6, 5.2, 2.1])
+_BESIDE = np.array([-2.2, 3.4, 3.3])
 """Metres ahead of the point of impact, to one side and up, from which it is seen again."""
 _SIDE_FOCAL = 0.85
 """In widths of a picture of 16:9."""
