@@ -6,7 +6,7 @@ BIN := .venv/bin
 SUBJECT = "$(or $(SCENE),$(OUT)/scene.usdz)" "$(or $(LOG),$(OUT)/log)"
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench bench-vehicles install
+.PHONY: demo test lint bench bench-vehicles bench-physics install
 
 # make demo [LOG=path/to/a/drive] [OUT=folder]
 demo: install
@@ -35,6 +35,13 @@ bench-vehicles: install
 	$(BIN)/python -m tools.benchmarks.detector $(or $(ACTOR),car_0) out/price/detector.jpg out/price/whole.usdz out/price/free.usdz
 	$(BIN)/python -m tools.benchmarks.whole_vehicles out/odd
 	$(BIN)/python -m tools.benchmarks.whole_vehicles out/hard --hard
+
+# make bench-physics, after `make demo`: about ten minutes.
+bench-physics: install
+	$(INSTALL) ".[bench-physics]"
+	$(BIN)/python -m tools.benchmarks.solver
+	$(BIN)/python -m tools.benchmarks.random_crashes
+	$(BIN)/python -m tools.benchmarks.crash_videos "$(OUT)/scene.usdz" out/crashes
 
 install: .venv/install.stamp
 

@@ -166,11 +166,11 @@ class Editor:
 
     @property
     def route(self) -> Route | None:
-        """The selected actor's, while it can be edited. It is one object until the stage changes."""
+        """The selected actor's, while it can be edited. It is one object until anything changes."""
         scene, actor = self.scene, self.selection
         if not (scene and actor) or self.playback.playing or self.playback.simulated:
             return None
-        if (key := (self._watcher.changes, actor.path)) != self._route[0]:
+        if (key := (self._watcher.changes, actor.path, self.playback.time)) != self._route[0]:
             self._route = key, None
             self._route = key, Route.of(scene, actor, self.playback.time)
         return self._route[1]

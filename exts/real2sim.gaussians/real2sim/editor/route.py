@@ -20,6 +20,9 @@ RETIMINGS = {
     "Faster": (0.0, 1.1),
 }
 
+WAYPOINT_RADIUS = 0.4
+"""Metres, of the disc that marks one."""
+
 _MOST_WAYPOINTS, _MOST_POINTS = 24, 200
 _LEAST_GAP = 1.0
 """Metres between waypoints. The track of a parked car wanders less."""
@@ -52,7 +55,10 @@ class Route:
         for index, place in enumerate(places):
             if np.linalg.norm(place - places[kept[-1]]) >= _LEAST_GAP:
                 kept.append(index)
-        return cls(actor.path, times, line, offered[kept], 2.0 * step) if len(kept) > 1 else None
+        # Under the actor itself, a waypoint would be in the way of the handles that move it.
+        away = np.linalg.norm(places[kept] - actor.world_from_body(time_s)[:3, 3], axis=1)
+        shown = offered[kept][away > 0.6 * actor.size_in_world(time_s)[0]]
+        return cls(actor.path, times, line, shown, 2.0 * step) if len(kept) > 1 else None
 
     @property
     def waypoints(self) -> Array:

@@ -10,14 +10,12 @@ from omni.kit.viewport.utility import disable_selection
 from omni.ui import scene as sc
 
 from real2sim.editor.editor import Editor
-from real2sim.editor.route import Route
+from real2sim.editor.route import WAYPOINT_RADIUS, Route
 from real2sim.kit.commands import Real2SimBend, run
 from real2sim.scene.poses import transform_points
 from real2sim.stage.space import world_from_stage
 
 _COLOUR = ui.color(0.3, 1.0, 0.85)
-_RADIUS = 0.4
-"""Metres, of a waypoint's disc on the road."""
 
 
 class Waypoints:
@@ -64,7 +62,7 @@ class Waypoints:
             on_ended_fn=lambda _: setattr(self, "_dropped", (index, self._shift)),
         )
         with carrier, sc.Transform(transform=sc.Matrix44.get_translation_matrix(*place)):
-            sc.Arc(_RADIUS, axis=2, color=_COLOUR, tesselation=24, gesture=drag)
+            sc.Arc(WAYPOINT_RADIUS, axis=2, color=_COLOUR, tesselation=24, gesture=drag)
 
     def _begin(self) -> None:
         self._shift, self._no_selection = np.zeros(3), disable_selection(self._api)

@@ -1,7 +1,5 @@
 """How the selection shows, and the handles that slide, turn, lift and throw it, and bend its path."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +11,7 @@ from real2sim.support.arrays import Array
 from real2sim.web import drags, shapes
 from real2sim.web.camera import Camera
 from real2sim.web.inbox import Inbox, Request
-from real2sim.web.route_line import RouteLine
+from real2sim.web.route_line import RouteLine, disc_met
 from real2sim.web.server import ACCENT
 from real2sim.web.stance import Stance, selected
 
@@ -55,10 +53,8 @@ class Gizmo:
             (self._head, drags.Throw),
             (self._head_grip, drags.Throw),
         ):
-            self._wire(part, partial(self._grab, kind))
-        self._route = RouteLine(
-            scene, lambda disc, index: self._wire(disc, partial(self._grab_waypoint, index))
-        )
+            self._wire(part, kind)
+        self._route = RouteLine(scene, lambda disc: self._wire(disc, drags.Bend))
 
     def update(self) -> None:
         if self._revision == (revision := self._editor.revision):
@@ -109,12 +105,12 @@ class Gizmo:
         self._speed.position = (0.05 * radius, 0, actor.reach + _HEAD * radius)
         self._speed.text, self._speed.visible = f"{actor.speed:.1f} m/s", bool(actor.speed)
 
-    def _wire(self, handle: Any, grab: Callable[[Array], None]) -> None:
+    def _wire(self, handle: Any, kind: type[drags.Drag]) -> None:
         @handle.on_drag
         async def _(event: viser.SceneNodeDragEvent) -> None:
             grabbed, pointer = np.array(event.start_position), np.array(event.end_screen_pos)
             if event.phase == "start":
-                self._inbox.post(Request(lambda: grab(grabbed)))
+                self._inbox.post(Request(lambda: self._grab(kind, grabbed)))
             else:
                 self._inbox.post(Request(lambda: self._follow(pointer), self, passive=True))
             if event.phase == "end":
@@ -124,21 +120,20 @@ class Gizmo:
         self._editor.playback.interrupt()
         if not (actor := selected(self._editor)):
             return
-        # The head shows through the other handles, so it is what the user means wherever it shows.
+        # The head and the discs show through the other handles, so they are meant wherever they show.
         view, head = self._camera.view, actor.position + actor.direction * _grip_reach(actor)
-        eye = view.world_from_camera[:3, 3]
+        eye, route = view.world_from_camera[:3, 3], self._editor.route
         ray = (grabbed - eye) / np.linalg.norm(grabbed - eye)
-        nearest = eye + ray * (ray @ (head - eye))
+        nearest, options = eye + ray * (ray @ (head - eye)), {}
         if np.linalg.norm(nearest - head) < _GRIP * actor.radius:
             kind, grabbed = drags.Throw, nearest
-        self._drag = kind(self._editor, actor, view, grabbed)
+        elif route and (index := disc_met(route, eye, ray)) is not None:
+            kind, options = drags.Bend, {"route": route, "index": index}
+            grabbed = eye + ray * (ray @ (route.waypoints[index] - eye))
+        elif kind is drags.Bend:
+            return
+        self._drag = kind(self._editor, actor, view, grabbed, **options)
         self._editor.begin_gesture(kind.__name__)
-
-    def _grab_waypoint(self, index: int, grabbed: Array) -> None:
-        actor, route = selected(self._editor), self._editor.route
-        if actor and route and index < len(route.waypoint_times):
-            self._drag = drags.Bend(self._editor, actor, self._camera.view, grabbed, route=route, index=index)
-            self._editor.begin_gesture("Bend")
 
     def _follow(self, pointer: Array) -> None:
         if self._drag:

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import viser
 
-from real2sim.editor.route import Route
+from real2sim.editor.route import WAYPOINT_RADIUS, Route
+from real2sim.support.arrays import Array
 from real2sim.web import shapes
 
 _COLOUR = (80, 255, 215)
-_RADIUS = 0.4
-"""Metres, of a waypoint's disc on the road."""
+_THICKNESS = 0.12
 
 
 class RouteLine:
-    def __init__(self, scene: viser.SceneApi, wire: Callable[[Any, int], None]) -> None:
-        """`wire` is given each disc as it is made, with its waypoint's index."""
+    def __init__(self, scene: viser.SceneApi, wire: Callable[[Any], None]) -> None:
+        """`wire` is given each disc as it is made."""
         self._scene, self._wire = scene, wire
         self._root = scene.add_frame("/route", show_axes=False, visible=False)
         self._line = scene.add_line_segments(
@@ -46,9 +46,18 @@ class RouteLine:
             f"/route/{index}",
             *shapes.rod(),
             color=_COLOUR,
-            scale=(2 * _RADIUS, 2 * _RADIUS, 0.3 * _RADIUS),
+            scale=(2 * WAYPOINT_RADIUS, 2 * WAYPOINT_RADIUS, _THICKNESS),
             cast_shadow=False,
             receive_shadow=False,
         )
-        self._wire(disc, index)
+        self._wire(disc)
         return disc
+
+
+def disc_met(route: Route, eye: Array, ray: Array) -> int | None:
+    """The nearest waypoint whose disc is on the line from `eye` along the unit `ray`, or very near it."""
+    half = 1.3 * np.array([WAYPOINT_RADIUS, WAYPOINT_RADIUS, _THICKNESS])
+    middles, way = (route.waypoints - eye + np.array([0, 0, _THICKNESS / 2])) / half, ray / half
+    reaches = middles @ way / (way @ way)
+    met = np.flatnonzero((reaches > 0) & (np.linalg.norm(middles - np.outer(reaches, way), axis=1) < 1))
+    return int(met[reaches[met].argmin()]) if len(met) else None
