@@ -47,6 +47,7 @@ def test_a_scenes_actor_is_tested_with_its_own_mass(run, scene_file):
         ("crash-test --vehicle limousine -o out", "choose one of sedan"),
         ("crash-test --vehicle sedan --speed 900 -o out", "speed 900: must be from"),
         ("crash-test --vehicle sedan --measured missing.csv -o out", "missing.csv"),
+        ("crash-test --mass 1.7 -o out", "mass 1.7: a vehicle's is at least 50, in kg"),
         ("calibrate -o out.usda", "either a measured pulse or a wanted crush"),
         ("calibrate --crush 4 -o out.usda", "a third of the length"),
         ("calibrate --vehicle jelly --crush 0.5 -o out.usda", "has no zones"),

@@ -23,6 +23,7 @@ def table(heading, times, values, separator=",", end="\n"):
             ["Test 7, left sill", "", "Time (ms),Speed [km/h]"], 1000 * TIMES, 3.6 * VELOCITIES, end="\r\n"
         ),
         table(["TIME;Velocity (m/s)"], TIMES, -VELOCITIES, ";").replace(".", ",") + "\n;\n",
+        table(["Time [s],Acceleration X (g)"], TIMES, IN_G),
         table([], TIMES, IN_G + 0.3, "\t"),
         table(["\N{BYTE ORDER MARK}time accel_mps2"], TIMES, -9.80665 * IN_G, "  "),
     ],
@@ -41,6 +42,7 @@ def test_each_spelling_gives_the_same_pulse(text, tmp_path):
         (table(["time,velocity_mps"], 1000 * TIMES, VELOCITIES), "head milliseconds time_ms"),
         (table(["time,velocity_mps"], TIMES[::-1], VELOCITIES), "times must increase"),
         (table(["time,velocity_mps"], TIMES, VELOCITIES) + "\n0.2,n/a", "line 113"),
+        ("time,velocity_mps\n0,#N/A\n" + table([], TIMES[11:], VELOCITIES[11:]), "line 2"),
         (table(["time,velocity_mps"], TIMES, 10 + TIMES), "no barrier test"),
     ],
 )

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from real2sim import (
     AddWall,
     Bend,
+    Duplicate,
     InputError,
     Material,
     Move,
@@ -152,6 +153,59 @@ def test_a_pole_in_the_background_stops_a_car_and_a_branch_or_a_floater_does_not
     assert (body.touched, body.final_speed < 3) == (("background",) * stops, stops)
     if stops:
         assert body.first_contact_time == pytest.approx((4.9 - SIZE[0] / 2) / 10, abs=0.015)
+
+
+@pytest.mark.parametrize(("speed", "actors"), [(10.0, []), (2.0, ["car_0"])])
+def test_a_keyed_collider_shoves_a_parked_car_ahead_of_it(speed, actors, tmp_path):
+    stage = Usd.Stage.Open(str(scene := staged(tmp_path, [car(0, (5, 0, 0))], Move("car_0", Vector()))))
+    ram = UsdGeom.Cube.Define(stage, "/Ram")
+    UsdPhysics.CollisionAPI.Apply(ram.GetPrim())
+    place, face = ram.AddTranslateOp(), 5 - SIZE[0] / 2
+    for seconds in (0, 2):
+        place.Set((face - 1 + speed * (seconds - 0.63), 0, 1), seconds * stage.GetTimeCodesPerSecond())
+    stage.Save()
+    result = simulate_scene(scene, tmp_path / "shove.usda", duration=1.2, actors=actors, cell=0.3)
+    body = result.body("car_0")
+    assert body.touched == ("/Ram",) and body.first_contact_time == pytest.approx(0.63, abs=0.011)
+    shoved = positions(result.layer, "car_0", [1.2])[0]
+    assert shoved == pytest.approx((5 + 0.57 * speed - body.final_deformation, 0, 0), abs=0.25)
+    assert abs(shoved[2]) < 0.05
+
+
+def test_a_cyclist_under_physics_keeps_the_heading_of_its_path(tmp_path):
+    times = np.linspace(0, 3, 31)
+    yaws = 0.6 * np.sin(2 * times)
+    places = np.cumsum(0.3 * np.column_stack([np.cos(yaws), np.sin(yaws), 0 * yaws]), axis=0)
+    path = Trajectory(times, rigid(Rotation.from_euler("z", yaws[:, None]), places))
+    scene = staged(tmp_path, [box_actor("cyclist", "0", (1.7, 0.6, 1.7), path)])
+    result = simulate_scene(scene, tmp_path / "ride.usda", duration=2.9, actors=["cyclist_0"])
+    baked = SceneStage.open(result.layer)
+    poses = np.array([baked.actor("cyclist_0").world_from_body(time_s) for time_s in times[:-1]])
+    assert poses == pytest.approx(path.world_from_body[:-1], abs=0.01)
+
+
+def test_a_copy_of_a_wreck_is_placed_from_where_the_wreck_is(tmp_path):
+    scene = staged(tmp_path, [car(0, (0, 0, 0), 10)], AddWall(Vector(forward=1), actor="car_0", degrees=20))
+    bake = simulate_scene(scene, tmp_path / "crash.usda", duration=0.8, cell=0.3).layer
+    copied = edit_scene(bake, [Duplicate("car_0", Vector(y=3), "twin", time=0.8)], tmp_path / "twin.usda")
+    wreck, twin = (positions(copied, name, [0.8])[0] for name in ("car_0", "twin"))
+    assert wreck[0] < 4 and twin - wreck == pytest.approx((0, 3, 0), abs=0.03)
+
+
+def test_what_cannot_work_as_it_was_set_up_is_warned_of(tmp_path, caplog):
+    scene = staged(tmp_path, [car(0, (0, 0, 0))], Duplicate("car_0", Vector(forward=0.5), "twin"))
+    stage = Usd.Stage.Open(str(scene))
+    UsdPhysics.CollisionAPI.Apply(stage.DefinePrim("/Group", "Xform"))
+    UsdPhysics.RigidBodyAPI.Apply(stage.DefinePrim("/Crate", "Cube"))
+    stage.Save()
+    simulate_scene(scene, tmp_path / "out.usda", duration=0.01, actors=["twin"])
+    assert len(caplog.messages) == 3
+    for remark in (
+        "/Group stops nothing",
+        "/Crate will not give way",
+        "twin and car_0 begin inside each other",
+    ):
+        assert remark in caplog.text
 
 
 def test_what_is_hit_reacts_and_everything_else_keeps_to_its_path(tmp_path):

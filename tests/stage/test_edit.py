@@ -234,3 +234,9 @@ def test_a_copy_keeps_a_material_from_outside_its_source_without_complaint(scene
     stage.GetRootLayer().Export(str(flat := scene_file.with_name("flat.usda")))
     assert edited(flat, Duplicate("van_0")).actor("van_0_copy").material().friction == 0.9
     assert not capfd.readouterr().err
+
+
+@pytest.mark.parametrize(("edit", "value"), [(SetMaterial, "jelly"), (SetVelocity, (5, 0, 0))])
+def test_an_edit_names_a_value_of_the_wrong_type(edit, value):
+    with pytest.raises(InputError, match="must be a"):
+        edit("van_0", value)

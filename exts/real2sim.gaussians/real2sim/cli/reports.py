@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from real2sim.jobs.evaluation import Evaluation
     from real2sim.jobs.inspection import LogSummary, SceneSummary, SplatFileSummary
     from real2sim.physics.barrier.pulse import PulseFigures
+    from real2sim.physics.recording import BodyResult
     from real2sim.physics.simulate import Simulation
     from real2sim.reconstruct.job import Reconstruction
     from real2sim.web.view import Viewing
@@ -139,12 +140,18 @@ def simulation(result: Simulation) -> str:
             f"{body.delta_v:.1f}",
             f"{body.peak_g:.0f}",
             f"{body.peak_deformation:.2f}, {body.final_deformation:.2f} left",
-            f"{body.touched[0]} at {body.first_contact_time:.2f} s" if body.touched else "nothing",
+            _first_hit(body),
         )
         for body in result.bodies
     ]
     span = f"{result.duration:g} s from {result.start:g} s, in {result.substeps:,} substeps"
     return f"Wrote {result.layer}: {span}" + (f"\n{table([heading, *bodies])}" if bodies else "")
+
+
+def _first_hit(body: BodyResult) -> str:
+    if body.touched:
+        return f"{body.touched[0]} at {body.first_contact_time:.2f} s"
+    return f"the road at {body.landing_time:.2f} s" if body.landing_time and body.delta_v else "nothing"
 
 
 def crash_test(result: CrashTest) -> str:

@@ -12,17 +12,20 @@ from real2sim.physics.barrier.trial import FASTEST, SLOWEST
 from real2sim.physics.limits import check_body
 from real2sim.scene.materials import AnyMaterial, Size
 from real2sim.scene.vehicles.bodywork import Bodywork
-from real2sim.stage.presets import TEST_VEHICLES, material_preset
+from real2sim.stage.presets import PRESETS, TEST_VEHICLES, material_preset
 from real2sim.support.errors import InputError
 
 USUAL_SPEED = 56 / 3.6
 """m/s: that of the US New Car Assessment Program's frontal test."""
+_LIGHTEST = 50.0
 
 _log = logging.getLogger(__name__)
 
 
 def preset_vehicle(name: Path | str, mass: float | None) -> tuple[Bodywork, AnyMaterial]:
     """A plain material gets the sedan's body."""
+    if not Path(name).suffix and str(name).lower() not in PRESETS:
+        raise InputError(f"vehicle {name!r}: choose one of {', '.join(TEST_VEHICLES)}, or name its scene too")
     material = material_preset(name)
     return TEST_VEHICLES.get(material.name, TEST_VEHICLES["sedan"]), with_mass(material, mass)
 
@@ -45,6 +48,8 @@ def measured_pulse(
         raise InputError(
             f"{paths[0]}: begins at {first:g} m/s, and a test is from {SLOWEST:g} to {FASTEST:g}"
         )
+    if pulse.velocities.min() > 0:
+        _log.warning("%s: never comes to a standstill from %.4g m/s; is that its speed?", paths[0], first)
     if speed and not math.isclose(speed, first, rel_tol=0.02):
         _log.warning("%s: begins at %.4g m/s, and the test runs at %.4g", paths[0], first, speed)
     return pulse, speed or first
@@ -53,4 +58,6 @@ def measured_pulse(
 def check_crash(size: Size, material: AnyMaterial, speed: float, cell: float) -> None:
     if not 0.01 <= cell <= 1:
         raise InputError(f"cell {cell:g}: must be from 0.01 to 1 m")
+    if (mass := material.nominal_mass(size)) < _LIGHTEST:
+        raise InputError(f"mass {mass:g}: a vehicle's is at least {_LIGHTEST:g}, in kg")
     check_body("the vehicle", size, material, speed, cell)

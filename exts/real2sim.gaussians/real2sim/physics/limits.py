@@ -1,5 +1,6 @@
 """What a simulation refuses, before any time is spent on it."""
 
+import logging
 import math
 
 import numpy as np
@@ -9,6 +10,7 @@ from real2sim.physics.mpm.layout import matter_of, wave_speed
 from real2sim.physics.solid import lattice_shape
 from real2sim.physics.solver import substeps_per_tick
 from real2sim.scene.materials import BOX_FILL, AnyMaterial, Material, MaterialType, Size
+from real2sim.stage.colliders import unsupported_physics
 from real2sim.stage.read import SceneStage
 from real2sim.support.errors import InputError
 
@@ -21,6 +23,8 @@ MAX_SIZE = 50.0
 """Metres."""
 MAX_SPEED = 150.0
 """m/s."""
+
+_log = logging.getLogger(__name__)
 
 
 def check_simulation(
@@ -35,6 +39,8 @@ def check_simulation(
     ):
         if not low <= value <= high:
             raise InputError(f"{scene.source}: {name} {value:g} must be from {low:g} to {high:.4g} {unit}")
+    for remark in unsupported_physics(scene.stage):
+        _log.warning("%s: %s", scene.source, remark)
     for actor in scene.actors:
         where = f"{scene.source}: actor {actor.name}"
         if not all(0 < side < math.inf for side in actor.size):

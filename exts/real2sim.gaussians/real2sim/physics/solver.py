@@ -95,6 +95,7 @@ class Solver:
         if ticks := min(most, MOST_TICKS, int((clear / TICK).min(initial=MOST_TICKS))):
             store.set_clock(ticks=ticks)
             store.launch(motion.cruise)
+            store.move_obstacles(ticks * TICK)
             self.substeps += ticks * RIGID_SUBSTEPS
             poses, loads = store.history.read()[:, :ticks].copy(), np.zeros(len(self.bodies))
         else:
@@ -137,6 +138,7 @@ class Solver:
                 self._stepper.attend(partial(self._substeps, count, dt, deforming=True))
             else:
                 self._substeps(count, dt, deforming=False)
+            store.move_obstacles(TICK / looks)
             self.substeps += count
             self.particle_steps += count * sum(len(body.form.displacements) for body in soft)
 

@@ -155,6 +155,19 @@ class Traffic:
                 doomed |= {names[first], names[second]}
         return [actor for name, actor in self.actors.items() if name in doomed]
 
+    def merged(self) -> list[tuple[str, str]]:
+        """The pairs that an edit has put inside each other at the start."""
+        boxes = {name: box for name in self.actors if (box := self.box(name, 0))}
+        edited = [name for name in boxes if name in self._edited]
+        return [
+            (name, other)
+            for name in edited
+            for other, box in boxes.items()
+            if (other not in self._edited or other > name)
+            and np.linalg.norm(box.centre - boxes[name].centre) < box.radius + boxes[name].radius
+            and box.overlap(boxes[name]) > 2 * _LABEL_NOISE
+        ]
+
     def _coming(self, name: str, glance: int) -> list[OrientedBox]:
         return [box for ahead in range(3) if (box := self.box(name, glance + ahead))]
 

@@ -1,7 +1,8 @@
 """A scene under physics. Actors follow their paths until physics takes them over."""
 
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +13,7 @@ from real2sim.physics.body import Body
 from real2sim.physics.driver import Driver
 from real2sim.physics.dynamics.state import TICK
 from real2sim.physics.handover import Handover, hand_over, is_aloft
+from real2sim.physics.limits import MAX_SPEED
 from real2sim.physics.scenery import Scenery
 from real2sim.physics.solver import Solver, Stride
 from real2sim.physics.traffic import GLANCE, OrientedBox, Traffic, driven_footprints
@@ -24,6 +26,8 @@ from real2sim.stage.motion import read_path
 from real2sim.stage.read import SceneStage
 
 _TICKS_PER_GLANCE = round(GLANCE / TICK)
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +61,10 @@ class World:
         self.solver = Solver(self.ground, gravity=gravity, cell=cell, device=warp_device(device))
         self._chosen = {scene.actor(name).name for name in actors}
         self._traffic = Traffic(scene.actors, start)
+        for first, second in self._traffic.merged():
+            _log.warning(
+                "%s: %s and %s begin inside each other, and may not part", scene.source, first, second
+            )
         self._notes = read_bake_notes(scene)
         self._unseen = list(scene.actors)
         self._colliders, self._colliders_move = scene.colliders(start), scene.has_moving_colliders()
@@ -87,11 +95,13 @@ class World:
 
     def _glance(self) -> None:
         glance = self.ticks // _TICKS_PER_GLANCE
+        coming: tuple[Collider, ...] = ()
         if self._colliders_move:
-            self._colliders = self.scene.colliders(self.time)
+            now, soon, later = (self.scene.colliders(self.time + ahead * GLANCE) for ahead in range(3))
+            self._colliders, coming = tuple(_under_way(collider, soon) for collider in now), soon + later
         self._take_over_newcomers(glance)
         for actor in self._traffic.about_to_collide(
-            self._colliders, lambda box: self._scenery.points(box), glance
+            [*self._colliders, *coming], lambda box: self._scenery.points(box), glance
         ):
             self._take_over(actor)
         self._take_over_struck()
@@ -158,6 +168,15 @@ class World:
         driver = Driver(body, path, handover.solid_from_body, self.time, handover.hit_time)
         self.participants.append(Participant(actor, handover, body, driver, self.ticks))
         del self._traffic.actors[actor.name]
+
+
+def _under_way(collider: Collider, soon: Sequence[Collider]) -> Collider:
+    """With the velocities that take it to where it is a glance later. One that jumps has none."""
+    here = collider.mesh.vertices
+    there = next((other.mesh.vertices for other in soon if other.path == collider.path), here)
+    if there.shape != here.shape or np.abs(there - here).max(initial=0.0) > MAX_SPEED * GLANCE:
+        return collider
+    return replace(collider, velocities=(there - here) / GLANCE)
 
 
 def _ground(scene: SceneStage, time_s: float) -> Ground:

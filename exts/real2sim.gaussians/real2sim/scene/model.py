@@ -28,7 +28,7 @@ class Mesh:
 
 @dataclass(frozen=True, eq=False)
 class Collider:
-    """Something fixed that stops bodies."""
+    """Something that stops bodies, and never gives way."""
 
     path: str
     mesh: Mesh
@@ -36,6 +36,8 @@ class Collider:
     friction: float
     closed: bool
     """Whether it has an inside, from which bodies are pushed out."""
+    velocities: Array | float = 0.0
+    """[V, 3] m/s, of its vertices."""
 
 
 @dataclass(frozen=True, eq=False)

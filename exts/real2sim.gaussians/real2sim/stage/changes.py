@@ -20,6 +20,10 @@ class _Checked:
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
+            if field.type is Vector and not isinstance(value, Vector):
+                raise InputError(f"{field.name}={value!r}: must be a Vector")
+            if field.type == AnyMaterial and not isinstance(value, AnyMaterial):
+                raise InputError(f"{field.name}={value!r}: must be a material, such as material_preset gives")
             if field.type in (float, float | None) and value is not None and not abs(value) <= MAX_MAGNITUDE:
                 raise InputError(f"{field.name}={value:g}: must be a number within ±{MAX_MAGNITUDE:,.0f}")
 
@@ -125,7 +129,7 @@ class SetVelocity(_Checked):
 
 
 @dataclass(frozen=True)
-class SetMaterial:
+class SetMaterial(_Checked):
     actor: str
     material: AnyMaterial
 

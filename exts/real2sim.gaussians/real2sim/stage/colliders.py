@@ -1,5 +1,7 @@
 """Prims with `PhysicsCollisionAPI`, as the triangles that stop bodies."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from pxr import Usd, UsdPhysics
 from scipy.spatial import ConvexHull, QhullError
@@ -7,7 +9,7 @@ from scipy.spatial import ConvexHull, QhullError
 from real2sim.scene.model import BOX_CORNERS, Collider, Mesh
 from real2sim.scene.poses import transform_points
 from real2sim.stage.materials import surface_friction
-from real2sim.stage.schema import authored
+from real2sim.stage.schema import ACTOR_API, authored, has_api
 from real2sim.stage.space import time_code, world_from_prim, world_mesh
 from real2sim.support.arrays import Array
 
@@ -23,6 +25,20 @@ _PLANE_REACH = 500.0
 
 def is_collider(prim: Usd.Prim) -> bool:
     return prim.GetTypeName().removesuffix("_1") in _SHAPES and prim.HasAPI(UsdPhysics.CollisionAPI)
+
+
+def unsupported_physics(stage: Usd.Stage) -> Iterator[str]:
+    """A remark on each prim that will not do what its physics schemas ask for."""
+    for prim in stage.Traverse(Usd.TraverseInstanceProxies()):
+        if prim.HasAPI(UsdPhysics.CollisionAPI) and not is_collider(prim):
+            yield f"{prim.GetPath()} stops nothing: a collider is one of {', '.join(_SHAPES)}"
+        elif (
+            prim.HasAPI(UsdPhysics.RigidBodyAPI)
+            and not has_api(prim, ACTOR_API)
+            and authored(prim, "physics:rigidBodyEnabled", True)
+            and not authored(prim, "physics:kinematicEnabled", False)
+        ):
+            yield f"{prim.GetPath()} will not give way: only actors are simulated as bodies"
 
 
 def read_collider(prim: Usd.Prim, time_s: float) -> Collider:

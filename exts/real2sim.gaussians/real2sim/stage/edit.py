@@ -12,6 +12,7 @@ from real2sim.scene.materials import tuned
 from real2sim.scene.poses import rigid
 from real2sim.stage import schema
 from real2sim.stage.actors import StageActor
+from real2sim.stage.bake import read_bake_notes
 from real2sim.stage.changes import (
     AddWall,
     Bend,
@@ -201,6 +202,14 @@ def _duplicate(scene: SceneStage, edit: Duplicate) -> None:
         write_motion(scene.stage, copy.body, read_path(source))
         for theirs, ours in zip(timed_attributes(source), timed_attributes(copy), strict=False):
             set_samples(ours, {code: theirs.Get(code) for code in theirs.GetTimeSamples()})
+    elif source.path in read_bake_notes(scene):
+        # The copy has the recorded path, which must pass where the crash has left its source.
+        wreck, whole = (without_scale(actor.world_from_body(edit.time)) for actor in (source, copy))
+        yaw = np.arctan2(wreck[1, 0], wreck[0, 0]) - np.arctan2(whole[1, 0], whole[0, 0])
+        there = rigid(Rotation.from_euler("z", yaw), (*wreck[:2, 3], whole[2, 3])) @ rigid(
+            translation=-whole[:3, 3]
+        )
+        _displace(copy, kept_on_road(scene, copy, there, edit.time), edit.time)
     if (velocity := source.authored_velocity(edit.time)) is not None:
         _set_velocity(copy, velocity * (not edit.standing), edit.time)
     _shift(scene, copy, _in_world(edit.by, source, edit.time), edit.by, edit.time)

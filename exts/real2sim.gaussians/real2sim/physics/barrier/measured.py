@@ -24,7 +24,7 @@ _UNITS = {
     "acceleration": {"g": STANDARD_GRAVITY, "gs": STANDARD_GRAVITY, "mps2": 1.0, "ms2": 1.0},
 }
 _HEADING = re.compile(
-    r"(?:(?P<time>time)|(?P<velocity>velocity|speed)|(?P<acceleration>acceleration|accel))(?P<unit>.*)"
+    r"(?:(?P<time>time)|(?P<velocity>velocity|speed)|(?P<acceleration>acceleration|accel))x?(?P<unit>.*)"
 )
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
@@ -63,7 +63,7 @@ def _read_channel(path: Path, speed: float | None) -> Pulse:
     if not (first > 0 and -1.01 * first < least < 0.5 * first):
         raise InputError(
             f"{path}: read as {quantity}, it goes from {first:.3g} to {least:.3g} m/s, which is no barrier "
-            "test; head its columns time_s and velocity_mps or acceleration_g"
+            "test; give the speed in m/s, and head its columns time_s and velocity_mps or acceleration_g"
         )
     return pulse
 
@@ -72,6 +72,7 @@ def _read_table(path: Path) -> tuple[Array, Array, str]:
     """Seconds, values in SI units, and what those are. Without a heading they are accelerations in g."""
     columns = {"time": (0, 1.0), "acceleration": (1, STANDARD_GRAVITY)}
     rows: list[list[float]] = []
+    headed = None
     lines = read_text(path, "pulse").replace("\N{MINUS SIGN}", "-").split("\n")
     separator = next((mark for mark in "\t;|" if sum(mark in line for line in lines[-50:]) > 1), None)
     separator = separator or (
@@ -85,8 +86,9 @@ def _read_table(path: Path) -> tuple[Array, Array, str]:
             wanted = [cells[index] if index < len(cells) else "" for index, _ in columns.values()]
             if all(map(_NUMBER.fullmatch, wanted)):
                 rows.append([float(cell.replace(",", ".")) for cell in wanted])
-            elif not rows:
-                columns = _headed(cells, path) or columns
+            elif not rows and not (headed and _NUMBER.fullmatch(wanted[0])):
+                headed = _headed(cells, path) or headed
+                columns = headed or columns
             elif any(cells) and not cells[0].startswith("#") and not _headed(cells, path):
                 raise InputError(
                     f"{path}: line {table.line_num}: {separator.join(cells)[:60]!r} is not a time and a value"

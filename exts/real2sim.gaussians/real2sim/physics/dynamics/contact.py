@@ -90,7 +90,7 @@ def feel(scene: Scene) -> None:
     for c in range(wp.tid(), scene.contact_count[0], scene.threads):
         contact = scene.contacts[c]
         own = _velocity(scene, contact.pushed)
-        contact.velocity = own - _velocity(scene, contact.other)
+        contact.velocity = own - _velocity(scene, contact.other) - contact.carried
         approach = -wp.dot(contact.velocity, contact.normal)
         if contact.age > 0:
             contact.depth += approach * dt

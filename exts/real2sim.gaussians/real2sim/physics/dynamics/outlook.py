@@ -57,14 +57,16 @@ def _clear_of_body(body: Body, axes: wp.mat33, other: Body) -> float:
 
 
 @wp.func
-def _clear_of_triangle(body: Body, axes: wp.mat33, corners: wp.mat33) -> float:
-    """Its `corners` are rows, from the middle of the box."""
+def _clear_of_triangle(body: Body, axes: wp.mat33, corners: wp.mat33, speed: float) -> float:
+    """Its `corners` are rows, from the middle of the box, and move at up to that `speed`."""
     across = wp.normalize(wp.cross(corners[1] - corners[0], corners[2] - corners[0]))
     longest = float(0.0)
     for face in range(8):
         normal = wp.where(face < 6, axes[face % 3], across) * wp.where(face % 2 == 0, 1.0, -1.0)
         gap = wp.min(corners * normal) - _reach(body, axes, normal)
-        longest = wp.max(longest, _time_to_close(gap, wp.dot(normal, body.pose.velocity), _flailing(body)))
+        longest = wp.max(
+            longest, _time_to_close(gap, wp.dot(normal, body.pose.velocity), _flailing(body) + speed)
+        )
     return longest
 
 
@@ -90,7 +92,7 @@ def _with_obstacles(scene: Scene, b: int, body: Body, axes: wp.mat33, outlook: O
         _reach(body, axes, wp.vec3(1.0, 0.0, 0.0)),
         _reach(body, axes, wp.vec3(0.0, 1.0, 0.0)),
         _reach(body, axes, wp.vec3(0.0, 0.0, 1.0)) + _WHEEL_REACH,
-    ) + wp.vec3((speed + _SURPRISE) * _HORIZON + _MARGIN)
+    ) + wp.vec3((speed + scene.obstacle_speed + _SURPRISE) * _HORIZON + _MARGIN)
     result = outlook
     for face in wp.mesh_query_aabb(scene.obstacles, middle - spans, middle + spans):
         corners = wp.matrix_from_rows(
@@ -98,16 +100,21 @@ def _with_obstacles(scene: Scene, b: int, body: Body, axes: wp.mat33, outlook: O
             wp.mesh_get_point(scene.obstacles, 3 * face + 1) - middle,
             wp.mesh_get_point(scene.obstacles, 3 * face + 2) - middle,
         )
-        clear = _clear_of_triangle(body, axes, corners)
+        moving = float(0.0)
+        for corner in range(3):
+            moving = wp.max(moving, wp.length(wp.mesh_get_velocity(scene.obstacles, 3 * face + corner)))
+        if moving > 0.0:
+            scene.bodies[b].still = 0.0
+        clear = _clear_of_triangle(body, axes, corners, moving)
         result.near_obstacle = 1
         result.clear_time = wp.min(result.clear_time, clear)
-        result.closing = wp.max(result.closing, wp.where(clear < TICK, speed, 0.0))
+        result.closing = wp.max(result.closing, wp.where(clear < TICK, speed + moving, 0.0))
     return result
 
 
 @wp.kernel
 def look_ahead(scene: Scene) -> None:
-    """It also wakes a body that a moving one comes near, and starts the tick's tallies afresh."""
+    """It also wakes a body that anything moving comes near, and starts the tick's tallies afresh."""
     count = scene.clock[0].bodies
     for b in range(wp.tid(), count, scene.threads):
         body, outlook = scene.bodies[b], Outlook()
@@ -126,13 +133,12 @@ def look_ahead(scene: Scene) -> None:
                     outlook.closing = wp.max(outlook.closing, speed)
                     if other.still == 0.0 and asleep(body):
                         scene.bodies[b].still = TICK
-        if not asleep(scene.bodies[b]):
-            if not body.guided:
-                clear = _clear_of_ground(scene, b, body, axes)
-                outlook.clear_time = wp.min(outlook.clear_time, clear)
-                outlook.near_ground = wp.where(clear < 2.0 * TICK, 1, 0)
-            if scene.obstacles != wp.uint64(0):
-                outlook = _with_obstacles(scene, b, body, axes, outlook)
+        if scene.obstacles != wp.uint64(0) and (scene.obstacle_speed > 0.0 or not asleep(scene.bodies[b])):
+            outlook = _with_obstacles(scene, b, body, axes, outlook)
+        if not (asleep(scene.bodies[b]) or body.guided != 0):
+            clear = _clear_of_ground(scene, b, body, axes)
+            outlook.clear_time = wp.min(outlook.clear_time, clear)
+            outlook.near_ground = wp.where(clear < 2.0 * TICK, 1, 0)
         scene.outlooks[b] = outlook
         scene.blows[b, 1] = 0.0
         for slot in range(scene.touches.shape[1]):

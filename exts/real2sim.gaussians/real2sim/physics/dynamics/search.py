@@ -187,7 +187,8 @@ def _find_obstacle(scene: Scene, s: int, spot: Spot, radius: float) -> None:
     friction = wp.sqrt(facet.friction * scene.bodies[spot.body].friction)
     contact = _against_fixed(spot, normal * side, radius - distance * side, friction)
     contact.culprit = -1 - facet.obstacle
-    _offer(scene, s, OBSTACLE, contact, spot.velocity)
+    contact.carried = wp.mesh_eval_velocity(scene.obstacles, nearest.face, nearest.u, nearest.v)
+    _offer(scene, s, OBSTACLE, contact, spot.velocity - contact.carried)
 
 
 @wp.func

@@ -140,6 +140,8 @@ class Contact:
     """Zero, or a direction in which it dents the two bodies, but moves neither as a whole."""
     culprit: int
     """What to report: 0 for the ground, a body's number plus 1, or an obstacle's negated, less 1."""
+    carried: wp.vec3
+    """The velocity of an obstacle that moves."""
     velocity: wp.vec3
     """Of `pushed`, past the other."""
     closing: float
@@ -223,6 +225,8 @@ class Scene:
     obstacles: wp.uint64
     """A `wp.Mesh`, or 0."""
     obstacle_origin: wp.vec3d
+    obstacle_speed: float
+    """Of their fastest corner."""
     facets: wp.array[Facet]
 
 

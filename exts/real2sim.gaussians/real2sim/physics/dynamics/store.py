@@ -62,21 +62,33 @@ class Store:
         return len(self.bodies) - 1
 
     def set_obstacles(self, obstacles: Sequence[Collider]) -> None:
-        self._mesh, self._scene.obstacles = None, 0
+        self._mesh, self._scene.obstacles, self._scene.obstacle_speed = None, 0, 0.0
         if obstacles:
-            corners = np.concatenate([each.mesh.vertices[each.mesh.triangles] for each in obstacles])
-            counts, origin = (
-                [len(each.mesh.triangles) for each in obstacles],
-                np.median(corners[:, 0], axis=0),
+            corners = np.concatenate([each.mesh.vertices[each.mesh.triangles.ravel()] for each in obstacles])
+            velocities = np.concatenate(
+                [
+                    np.broadcast_to(o.velocities, o.mesh.vertices.shape)[o.mesh.triangles.ravel()]
+                    for o in obstacles
+                ]
             )
-            points = wp.array((corners - origin).reshape(-1, 3), dtype=wp.vec3, device=self.device)
-            self._mesh = wp.Mesh(points, wp.array(np.arange(len(points)), dtype=int, device=self.device))
+            counts, origin = [len(each.mesh.triangles) for each in obstacles], np.median(corners, axis=0)
+            self._mesh = wp.Mesh(
+                wp.array(corners - origin, dtype=wp.vec3, device=self.device),
+                wp.array(np.arange(len(corners)), dtype=int, device=self.device),
+                wp.array(velocities, dtype=wp.vec3, device=self.device),
+            )
+            self._scene.obstacle_speed = float(np.linalg.norm(velocities, axis=1).max())
             facets = blank_rows(state.Facet, len(obstacles))
             facets[:] = [(number, each.friction, each.closed) for number, each in enumerate(obstacles)]
             rows = np.repeat(facets, counts)
             self._scene.facets = wp.array(rows, dtype=state.Facet, device=self.device)
             self._scene.obstacles, self._scene.obstacle_origin = self._mesh.id, wp.vec3d(*origin)
         self.renew()
+
+    def move_obstacles(self, seconds: float) -> None:
+        if self._scene.obstacle_speed:
+            self._mesh.points.assign(self._mesh.points.numpy() + seconds * self._mesh.velocities.numpy())
+            self._mesh.refit()
 
     def set_clock(self, **values: object) -> None:
         with self.clock.edited() as clock:
