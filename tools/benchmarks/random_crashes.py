@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from real2sim.physics.body import Body, Launch
-from real2sim.physics.driver import Driver
+from real2sim.physics.driver import Driver, drive
 from real2sim.physics.dynamics.state import TICK
 from real2sim.physics.run import DEFAULT_CELL, GRAVITY
 from real2sim.physics.solver import Solver, Stride
@@ -75,8 +75,7 @@ def crash(seed: int, cell: float = DEFAULT_CELL) -> Outcome:
     now, depths, energies, rows = 0.0, [], [], solver.store.bodies.read()
     while now < PATIENCE and rows["pose"]["velocity"].any() and np.isfinite(rows["pose"]["position"]).all():
         with solver.store.bodies.edited() as controls:
-            for driver, row in zip(drivers, controls, strict=True):
-                driver.drive(now, row, GRAVITY)
+            drive(drivers, now, controls, GRAVITY)
         stride, rows = solver.step(10), solver.store.bodies.read()
         now += stride.ticks * TICK
         for index in stride.touches:

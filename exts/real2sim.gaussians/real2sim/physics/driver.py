@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,6 @@ _SMOOTHING = 0.2
 _STIFFNESS, _DAMPING = 4.0, 4.0
 """m/s² for each metre, and each m/s, by which it is off its path."""
 _MOST_THROTTLE, _MOST_BRAKE, _MOST_CORNERING, _MOST_STEERING = 5.0, 7.0, 7.0, 0.65
-_FIELDS = ("steering", "throttle", "brake")
 
 
 class _Mark(NamedTuple):
@@ -44,43 +44,40 @@ class Driver:
         self, body: Body, path: Trajectory | None, solid_from_body: Array, start: float, hit_time: float
     ) -> None:
         self.hit_time = hit_time
-        self._body, self._start = body, start
+        self._start = start
         feet = body.structure.feet
         self._wheelbase = 0.0 if feet is None else float(feet[0, 0] - feet[2, 0])
         self._plan = [] if path is None else _plan(path, solid_from_body, body.form.centre, start)
         self._parked = False
 
-    def drive(self, time_s: float, row: Array, gravity: float) -> None:
-        """`row` is its `Body` in the solver, to read and to change."""
-        (px, py, pz), (qx, qy, qz, qw), (vx, vy, _), _ = (part.tolist() for part in row["pose"].item())
-        position, velocity, step = complex(px, py), complex(vx, vy), round((time_s - self._start) / GLANCE)
-        planned = self.hit_time > time_s and step < len(self._plan) - 1
-        heading = complex(1 - 2 * (qy * qy + qz * qz), 2 * (qx * qy + qw * qz))
-        if row["guided"]:
-            self._guide(row, self._plan[step + 1] if planned else None, position, pz, heading)
-        if not self._wheelbase:
-            return
-        self._parked = not planned and (self._parked or abs(velocity) < PARKED_SPEED)
-        controls = 0.0, 0.0, LOCKED * (self._parked or time_s >= self.hit_time + REACTION_TIME - 1e-6)
-        if planned:
-            resistance = gravity * (
-                ROLLING_RESISTANCE * math.copysign(1, (velocity / (heading or 1)).real)
-                + 2 * (qx * qz - qw * qy)
-            )
-            controls = self._pursue(step, position, velocity, heading / (abs(heading) or 1) or 1, resistance)
-        for name, value in zip(_FIELDS, controls, strict=True):
-            row[name] = value
-        if controls[1]:
-            row["still"] = 0.0
+    def controls(
+        self, time_s: float, place: list[float], turn: list[float], motion: list[float], gravity: float
+    ) -> tuple[float, float, float]:
+        """Steering, throttle and brake."""
+        velocity, step = complex(motion[0], motion[1]), self._step(time_s)
+        self._parked = step is None and (self._parked or abs(velocity) < PARKED_SPEED)
+        if step is None or not self._wheelbase:
+            return 0.0, 0.0, LOCKED * (self._parked or time_s >= self.hit_time + REACTION_TIME - 1e-6)
+        (x, y, z, w), heading = turn, _heading(turn)
+        rolling = math.copysign(ROLLING_RESISTANCE, (velocity / heading).real)
+        resistance = gravity * (rolling + 2 * (x * z - w * y))
+        return self._pursue(step, complex(place[0], place[1]), velocity, heading, resistance)
 
-    def _guide(
-        self, row: Array, goal: _Mark | None, position: complex, height: float, heading: complex
-    ) -> None:
-        """Carry one that has no wheels to its `goal` by the next glance, or else straight on."""
+    def _step(self, time_s: float) -> int | None:
+        """Its place in its plan, while it follows that."""
+        step = round((time_s - self._start) / GLANCE)
+        return step if self.hit_time > time_s and step < len(self._plan) - 1 else None
+
+    def guide(self, time_s: float, row: Array) -> None:
+        """Carry one that has no wheels to where its path is at the next glance, or else straight on."""
         turning, frame = 0.0, row["frame"]
-        if goal:
-            gap, turning = goal.place - position, cmath.phase(goal.heading * heading.conjugate()) / GLANCE
-            row["pose"]["velocity"] = np.divide((gap.real, gap.imag, goal.height - height), GLANCE)
+        if (step := self._step(time_s)) is not None:
+            goal, (x, y, z) = self._plan[step + 1], row["pose"]["position"]
+            gap, turning = (
+                goal.place - complex(x, y),
+                cmath.phase(goal.heading / _heading(row["pose"]["turn"])) / GLANCE,
+            )
+            row["pose"]["velocity"] = np.divide((gap.real, gap.imag, goal.height - z), GLANCE)
         elif np.linalg.norm(row["pose"]["velocity"]) < PARKED_SPEED:
             row["pose"]["velocity"] = 0.0
         row["angular_momentum"] = frame @ np.linalg.solve(row["inverse_inertia"], turning * frame[2])
@@ -99,6 +96,25 @@ class Driver:
         if push * speed < 0 and abs(speed) > PARKED_SPEED:
             return steering, 0.0, min(abs(push), _MOST_BRAKE)
         return steering, min(max(push, -_MOST_THROTTLE), _MOST_THROTTLE), 0.0
+
+
+def drive(drivers: Sequence[Driver], time_s: float, rows: Array, gravity: float) -> None:
+    """Set the controls of their bodies, whose `rows` in the solver are in the same order."""
+    poses = (rows["pose"][name].tolist() for name in ("position", "turn", "velocity"))
+    controls = [
+        driver.controls(time_s, place, turn, motion, gravity)
+        for driver, place, turn, motion in zip(drivers, *poses, strict=True)
+    ]
+    rows["steering"], rows["throttle"], rows["brake"] = zip(*controls, strict=True)
+    rows["still"][rows["throttle"] != 0] = 0.0
+    for index in np.flatnonzero(rows["guided"]).tolist():
+        drivers[index].guide(time_s, rows[index])
+
+
+def _heading(turn: Iterable[float]) -> complex:
+    """The level unit vector along the x of a quaternion."""
+    x, y, z, w = turn
+    return cmath.exp(1j * math.atan2(2 * (x * y + w * z), 1 - 2 * (y * y + z * z)))
 
 
 def _plan(path: Trajectory, solid_from_body: Array, centre: Array, start: float) -> list[_Mark]:

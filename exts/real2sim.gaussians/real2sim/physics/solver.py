@@ -156,12 +156,14 @@ class Solver:
     def _cover_ground(self) -> None:
         """Give each body the tiles that it may reach."""
         wanted = np.floor(self.reaches()[..., :2] / TILE).reshape(-1, 4)
-        for index in np.flatnonzero((wanted != self._covered).any(axis=1)):
-            low_i, low_j, high_i, high_j = wanted[index].astype(int).tolist()
-            with self.store.tiles_around.edited(slice(index, index + 1)) as around:
+        moved = np.flatnonzero((wanted != self._covered).any(axis=1))
+        with self.store.tiles_around.edited(slice(None if len(moved) else 0)) as around:
+            for index, (low_i, low_j, high_i, high_j) in zip(
+                moved, wanted[moved].astype(int).tolist(), strict=True
+            ):
                 for i in range(low_i, min(high_i + 1, low_i + TILE_WRAP)):
                     for j in range(low_j, min(high_j + 1, low_j + TILE_WRAP)):
-                        around[0, i % TILE_WRAP, j % TILE_WRAP] = self._tile_row(i, j)
+                        around[index, i % TILE_WRAP, j % TILE_WRAP] = self._tile_row(i, j)
         self._covered = wanted
 
     def _tile_row(self, i: int, j: int) -> int:

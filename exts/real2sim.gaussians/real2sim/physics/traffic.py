@@ -136,6 +136,8 @@ class Traffic:
         So do edited paths that lead into the `scenery`, which gives its points in a world-aligned box.
         """
         self._boxes.pop(glance - 2, None)
+        if not self.actors:
+            return []
         names, centres, reaches = self._spheres(glance)
         self._collider_boxes = {
             c: self._collider_boxes.get(c) or _box_around(c) for c in colliders if len(c.mesh.triangles)

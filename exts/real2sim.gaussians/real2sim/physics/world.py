@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from real2sim.compute.devices import Device, warp_device
 from real2sim.physics.body import Body
-from real2sim.physics.driver import Driver
+from real2sim.physics.driver import Driver, drive
 from real2sim.physics.dynamics.state import TICK
 from real2sim.physics.handover import Handover, hand_over, is_aloft
 from real2sim.physics.limits import MAX_SPEED
@@ -112,8 +112,7 @@ class World:
         if not self.participants:
             return
         with self.solver.store.bodies.edited() as rows:
-            for participant in self.participants:
-                participant.driver.drive(self.time, rows[participant.body.index], self.solver.gravity)
+            drive([each.driver for each in self.participants], self.time, rows, self.solver.gravity)
         obstacles = [*self._colliders, *self._scenery.obstacles(self.solver.reaches())]
         if obstacles != self._obstacles:
             self.solver.set_obstacles(obstacles)

@@ -76,8 +76,10 @@ def fit_ground_plane(
     None if there is no such plane.
     """
     centre = np.asarray(near, np.float64)[:2]
-    random = np.random.default_rng(seed)
     nearby = points[np.square(points[:, :2] - centre).sum(axis=1) < radius**2]
+    if len(nearby) < 3:
+        return None
+    random = np.random.default_rng(seed)
     return _ransac(_one_per_column(nearby, random), centre, np.zeros(2), random)
 
 

@@ -30,22 +30,26 @@ typedef float Node __attribute__((ext_vector_type(4), aligned(4), may_alias));
 
 struct Stencils {
     int corner[LANES];  // floats from the start of the grid
-    float weight[3][3][LANES];
+    float level[3][3][LANES];  // weights along x times those along y
+    float up[3][LANES];
     Floats place[3];  // cells past the corner
 };
 
 INLINE void locate(const Solid& solid, const Floats* state, float cell, Stencils& s) {
     Ints node = 0;
+    Floats weight[3][3];
     EACH(a, 3) {
         const Floats wanted = (state[POSITION + a] - solid.low[a]) * (1.0f / cell);
         const Floats cells = clamped(wanted, 0.5f, solid.shape[a] - 1.501f);
         const Ints first = truncated(cells - 0.5f);
         const Floats place = s.place[a] = cells - to_floats(first);
         node = node * solid.shape[a] + first;
-        vector_at(s.weight[a][0]) = 0.5f * (1.5f - place) * (1.5f - place);
-        vector_at(s.weight[a][1]) = 0.75f - (place - 1.0f) * (place - 1.0f);
-        vector_at(s.weight[a][2]) = 0.5f * (place - 0.5f) * (place - 0.5f);
+        weight[a][0] = 0.5f * (1.5f - place) * (1.5f - place);
+        weight[a][1] = 0.75f - (place - 1.0f) * (place - 1.0f);
+        weight[a][2] = 0.5f * (place - 0.5f) * (place - 0.5f);
     }
+    EACH(i, 3) EACH(j, 3) vector_at(s.level[i][j]) = weight[0][i] * weight[1][j];
+    EACH(k, 3) vector_at(s.up[k]) = weight[2][k];
     *reinterpret_cast<Ints*>(s.corner) = 4 * node;
 }
 
@@ -55,8 +59,8 @@ INLINE Floats for_each_node(const float* four) {
 }
 
 INLINE Floats weights_along_z(const Stencils& s, int p) {
-    const Floats last = only_where(LANE < 12, s.weight[2][2][p]);
-    return LANE < 4 ? Floats(s.weight[2][0][p]) : LANE < 8 ? Floats(s.weight[2][1][p]) : last;
+    const Floats last = only_where(LANE < 12, s.up[2][p]);
+    return LANE < 4 ? Floats(s.up[0][p]) : LANE < 8 ? Floats(s.up[1][p]) : last;
 }
 
 // For each particle: momentum and mass at its stencil's corner, then momentum's growth along x, y and z.
@@ -107,8 +111,8 @@ INLINE void scatter(const Solid& solid, float cell, float dt) {
                 const Floats per_x = wz * for_each_node(record + 4), per_y = wz * for_each_node(record + 8);
                 Floats row = wz * (for_each_node(record) + nodes_up * for_each_node(record + 12));
                 EACH(j, 3) {
-                    const Floats first = row * s.weight[1][j][p], step = per_x * s.weight[1][j][p];
-                    EACH(i, 3) sums[i][j] += (i ? first + float(i) * step : first) * s.weight[0][i][p];
+                    Floats node = row;
+                    EACH(i, 3) sums[i][j] += node * s.level[i][j][p], node += per_x;
                     row += per_y;
                 }
             } while (++p < LANES && s.corner[p] == corner);
@@ -142,14 +146,14 @@ INLINE void sample(const Solid& solid, int block, const Stencils& s, Floats* rec
         EACH(i, 3) EACH(j, 3) nodes[i][j] = vector_at(grid + corner + i * along_x + j * along_y);
         do {
             prefetch(solid, block + 1, p);
-            Floats level[3], rising[3];
-            EACH(j, 3) {
-                const Floats middle = nodes[1][j] * s.weight[0][1][p], far = nodes[2][j] * s.weight[0][2][p];
-                level[j] = (nodes[0][j] * s.weight[0][0][p] + middle + far) * s.weight[1][j][p];
-                rising[j] = (middle + 2.0f * far) * s.weight[1][j][p];
+            Floats rows[3], columns[3];
+            EACH(i, 3) EACH(j, 3) {
+                const Floats share = nodes[i][j] * s.level[i][j][p];
+                rows[i] = j ? rows[i] + share : share;
+                columns[j] = i ? columns[j] + share : share;
             }
-            const Floats wz = weights_along_z(s, p), mean = (level[0] + level[1] + level[2]) * wz;
-            const Floats by_y = (level[1] + 2.0f * level[2]) * wz, by_x = (rising[0] + rising[1] + rising[2]) * wz;
+            const Floats wz = weights_along_z(s, p), mean = (rows[0] + rows[1] + rows[2]) * wz;
+            const Floats by_x = (rows[1] + 2.0f * rows[2]) * wz, by_y = (columns[1] + 2.0f * columns[2]) * wz;
             records[p] = node_sums(node_sums(mean, by_x), node_sums(by_y, mean * nodes_up));
         } while (++p < LANES && s.corner[p] == corner);
     }
