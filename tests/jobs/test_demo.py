@@ -38,7 +38,9 @@ def drive(folder, actors, ego_speed=3.0):
 
 
 def test_the_video_shows_the_recorded_drive_beside_one_that_crashes(tmp_path):
-    crash = crash_scene(drive(tmp_path, [car(0, (10, 0, 0), 3)]), tmp_path / "demo", device="cpu")
+    crash = crash_scene(
+        drive(tmp_path, [car(0, (10, 0, 0), 3, size=(4.4, 1.8, 1.4))]), tmp_path / "demo", device="cpu"
+    )
     scene = SceneStage.open(crash.layer)
     for actor in scene.actors:
         assert np.abs(actor.gaussians(crash.start + 1).means - actor.gaussians(0).means).max() > 0.2

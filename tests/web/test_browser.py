@@ -155,7 +155,7 @@ def test_the_panels_edits_are_saved_and_no_file_is_replaced_unasked(serve, visit
     user.reads("Already there: theirs.usda")
     assert theirs.read_text() == "someone's work"
     user.presses("Replace")
-    user.reads("Saved ")
+    user.reads(re.compile("^Saved "))
     saved = real2sim.SceneStage.open(theirs)
     assert [actor.name for actor in saved.actors] == ["car_0", "car_0_copy"]
     material = saved.actor("car_0_copy").material()
@@ -180,7 +180,7 @@ def test_a_path_is_bent_and_retimed_and_a_zone_is_softened(serve, visit, tmp_pat
     expect(user.field("Yield (kPa)")).to_have_value("38")
     user.types("Yield (kPa)", 20)
     user.presses("Save")
-    user.reads("Saved ")
+    user.reads(re.compile("^Saved "))
     car = real2sim.SceneStage.open("street_edit.usda").actor("car_0")
     assert car.world_from_body(1.0)[:3, 3] == pytest.approx((14, -1.8, 0), abs=0.01)
     x, _, z = car.world_from_body(4 / 1.1)[:3, 3]
@@ -256,7 +256,7 @@ def test_a_bare_splat_file_shows_and_is_saved_with_its_splats(serve, visit, tmp_
     expect(user.field("Selected")).to_have_value("ball")
     user.types("Position (m)", 2)
     user.presses("Save")
-    user.reads("Saved ")
+    user.reads(re.compile("^Saved "))
     (tmp_path / "ball.splat").unlink()
     saved = real2sim.SceneStage.open("moved.usda")
     assert (saved.gaussian_count(), saved.actor("ball").world_from_body(0)[0, 3]) == (3000, pytest.approx(2))

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.ndimage import map_coordinates
-from scipy.spatial import KDTree
+from scipy.spatial import Delaunay, KDTree
 
 from real2sim.scene.model import Mesh
 from real2sim.scene.relief import MARGIN, SPACING, relief
@@ -137,10 +137,12 @@ class RoadSurface:
             uneven[rows] = np.abs(rises - relief_of(coarse[rows]) @ _BILINEAR).max(axis=1) > _UNEVEN
         fine = (quads[uneven, None] * _FINE + _square(_FINE)).reshape(-1, 1, 2) + _CORNERS
         corners = np.concatenate([coarse[~uneven], fine]).reshape(-1, 2)
-        _, first, numbers = np.unique(_keys(corners), return_index=True, return_inverse=True)
-        xy = corners[first] * SPACING
-        vertices = np.column_stack([xy, self.height(xy) + relief_of(corners[first])])
-        triangles = numbers.reshape(-1, 4)[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+        nodes = corners[np.unique(_keys(corners), return_index=True)[1]]
+        xy = nodes * SPACING
+        vertices = np.column_stack([xy, self.height(xy) + relief_of(nodes)])
+        # Coarse quads are split to meet their fine neighbours, and what lies between the tiles is left out.
+        triangles = Delaunay(nodes - nodes.min(axis=0)).simplices
+        triangles = triangles[np.isin(_keys(nodes[triangles].sum(axis=1) // (3 * _FINE)), _keys(quads))]
         return Mesh(vertices.astype(np.float32), triangles.astype(np.int32))
 
     def _relief(self, points: Array) -> Callable[[Array], Array]:

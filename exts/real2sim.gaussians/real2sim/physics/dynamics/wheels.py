@@ -67,8 +67,10 @@ def _traction(
     scene: Scene, body: Body, b: int, w: int, normal: wp.vec3, velocity: wp.vec3, load: float, dt: float
 ) -> wp.vec3:
     """m/s² along the road from wheel `w`, whose foot has that `velocity`."""
-    steering = wp.where(w < 2, body.steering, 0.0)
-    axle = wp.quat_rotate(body.pose.turn, wp.vec3(-wp.sin(steering), wp.cos(steering), 0.0))
+    across_body = wp.vec3(0.0, 1.0, 0.0)
+    if w < 2:
+        across_body[0] = -wp.tan(body.steering)
+    axle = wp.quat_rotate(body.pose.turn, across_body)
     ahead = wp.normalize(wp.cross(axle, normal))
     left = wp.cross(normal, ahead)
     grip, stiffness = scene.road_friction * body.grip * load, _TREAD_RATE * _TREAD_RATE
