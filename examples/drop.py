@@ -4,7 +4,7 @@ from common import JELLY, Example, report
 
 from real2sim import Move, SetMaterial, SetVelocity, Vector, edit_scene, simulate_scene
 
-GRAVITY, FALL_TIME, DURATION = 9.81, 0.5, 2.0
+GRAVITY, FALL_TIME, DURATION = 9.81, 0.5, 3.0
 HEIGHT = GRAVITY * FALL_TIME**2 / 2
 
 example = Example.from_arguments(__doc__)

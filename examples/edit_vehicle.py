@@ -29,14 +29,15 @@ def from_recorded(scene: SceneStage, name: str) -> np.ndarray:
     )
 
 
-shift = from_recorded(SceneStage.open(moved), actor)[:3, 3]
+# Its height is left out, since that goes up and down with the road.
+shift = from_recorded(SceneStage.open(moved), actor)[:2, 3]
 turn = from_recorded(SceneStage.open(turned), actor)
 degrees = np.degrees(np.arctan2(turn[1, 0], turn[0, 0]))
-lengths = from_recorded(SceneStage.open(copied), "twin")[:3, 3] / recorded.actor(actor).size[0]
+lengths = from_recorded(SceneStage.open(copied), "twin")[:2, 3] / recorded.actor(actor).size[0]
 report(
-    (np.allclose(shift, (0, LANE, 0), atol=0.01), f"the vehicle is {shift[1]:.2f} m to the left of its lane"),
+    (np.allclose(shift, (0, LANE), atol=0.01), f"the vehicle is {shift[1]:.2f} m to the left of its lane"),
     (abs(degrees - 15) < 0.1, f"it has turned by {degrees:.1f}°"),
-    (np.allclose(turn[:3, 3], 0, atol=0.01), "it has turned on the spot"),
-    (np.allclose(lengths, (2, 0, 0), atol=0.01), f"its copy is {lengths[0]:.2f} lengths ahead"),
+    (np.allclose(turn[:2, 3], 0, atol=0.01), "it has turned on the spot"),
+    (np.allclose(lengths, (2, 0), atol=0.01), f"its copy is {lengths[0]:.2f} lengths ahead"),
     (np.allclose(from_recorded(SceneStage.open(copied), actor), np.eye(4)), "copying has not moved it"),
 )

@@ -5,7 +5,7 @@ from common import JELLY, Example, report
 
 from real2sim import AddWall, SetMaterial, SetVelocity, Vector, edit_scene, simulate_scene
 
-DURATION = 2.0
+DURATION = 3.0
 
 example = Example.from_arguments(__doc__)
 actor, time = example.actor, example.time

@@ -52,7 +52,7 @@ def placed(
     return [*edits, SetVelocity(name, Vector(forward=kmh * KMH))] if kmh else edits
 
 
-def lamp_post(scene: SceneStage) -> Array:
+def trunk(scene: SceneStage) -> Array:
     """[2] the tall thing on the right-hand pavement that is nearest to x = 23 m."""
     points = Scenery(scene.background(), scene.ground(), driven_footprints(scene)).points(
         np.array([(16, -9, 0), (30, -7, 0)])
@@ -82,7 +82,7 @@ def staged(scene: SceneStage, name: str) -> list[Edit]:
         case "side":
             edits = placed(scene, other, "striker", 10, 0, 0, 50) + placed(scene, red, "struck", 17, 0.2, 90)
         case "pole":
-            x, y = lamp_post(scene) - 9 * np.array([np.cos(0.6), -np.sin(0.6)])
+            x, y = trunk(scene) - 9 * np.array([np.cos(0.6), -np.sin(0.6)])
             edits = [*placed(scene, red, "striker", x, y, -np.degrees(0.6), 50), Remove("car_5")]
         case "pile-up":
             edits = placed(scene, red, "striker", 1, 0.3, 0, 90) + placed(
