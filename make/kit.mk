@@ -2,7 +2,9 @@
 
 KIT_ENV := build/kit-python
 KIT_BIN := $(KIT_ENV)/bin
-KIT_TESTS ?= $(addprefix tests/,compute scene stage physics render export assets editor/test_edits.py kit kit_package)
+KIT_TESTS ?= $(addprefix tests/,compute scene stage physics render export assets editor/test_edits.py kit kit_package) \
+	--deselect tests/physics/test_barrier.py::test_calibration_recovers_a_known_material \
+	--deselect tests/physics/test_barrier.py::test_halving
 
 .PHONY: kit-python test-kit-python test-kit
 

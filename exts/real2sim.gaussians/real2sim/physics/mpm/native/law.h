@@ -4,12 +4,14 @@ constexpr int ROW[] = {0, 1, 2, 0, 0, 1}, COLUMN[] = {0, 1, 2, 1, 2, 2};  // of 
 constexpr int ENTRY[3][3] = {{0, 3, 4}, {3, 1, 5}, {4, 5, 2}};
 
 INLINE Floats determinant(const Floats m[3][3]) {
-    return m[0][0] * (m[1][1] * m[2][2] - m[1][2] * m[2][1]) - m[0][1] * (m[1][0] * m[2][2] - m[1][2] * m[2][0]) +
+    return m[0][0] * (m[1][1] * m[2][2] - m[1][2] * m[2][1]) -
+           m[0][1] * (m[1][0] * m[2][2] - m[1][2] * m[2][0]) +
            m[0][2] * (m[1][0] * m[2][1] - m[1][1] * m[2][0]);
 }
 
 INLINE void stretch_of(const Floats* strain, Floats stretch[3][3]) {
-    EACH(i, 3) EACH(j, 3) stretch[i][j] = i == j ? strain[i] + 1.0f : strain[ENTRY[i][j]];
+    EACH(i, 3)
+        EACH(j, 3) stretch[i][j] = i == j ? strain[i] + 1.0f : strain[ENTRY[i][j]];
 }
 
 INLINE Floats squared_volume(const Floats* strain) {
@@ -61,17 +63,21 @@ INLINE void slide(int law, const Floats* matter, Floats volume, Floats* strain) 
 // Strain a block by its velocity gradient for `dt`, and let it yield.
 INLINE void deform(int law, const Floats* matter, Floats* state, float dt) {
     Floats change[3][3], step[3][3], stretch[3][3], half[3][3], strain[6];
-    EACH(i, 3) EACH(j, 3) change[i][j] = state[GRADIENT + 3 * i + j] * dt;
-    EACH(i, 3) EACH(j, 3) step[i][j] = i == j ? change[i][j] + 1.0f : change[i][j];
+    EACH(i, 3)
+        EACH(j, 3) change[i][j] = state[GRADIENT + 3 * i + j] * dt;
+    EACH(i, 3)
+        EACH(j, 3) step[i][j] = i == j ? change[i][j] + 1.0f : change[i][j];
     EACH(j, 3) {
         Floats* f = state + DEFORMATION + j;
         const Floats x = f[0], y = f[3], z = f[6];
         EACH(i, 3) f[3 * i] = step[i][0] * x + step[i][1] * y + step[i][2] * z;
     }
     stretch_of(state + STRAIN, stretch);
-    EACH(i, 3) EACH(j, 3) {
-        half[i][j] = change[i][0] * stretch[0][j] + change[i][1] * stretch[1][j] + change[i][2] * stretch[2][j];
-    }
+    EACH(i, 3)
+        EACH(j, 3) {
+            half[i][j] =
+                change[i][0] * stretch[0][j] + change[i][1] * stretch[1][j] + change[i][2] * stretch[2][j];
+        }
     EACH(k, 6) {
         const int i = ROW[k], j = COLUMN[k];
         strain[k] = state[STRAIN + k] + half[i][j] + half[j][i];

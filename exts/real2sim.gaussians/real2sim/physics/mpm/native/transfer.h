@@ -29,7 +29,7 @@ struct Substep {
 typedef float Node __attribute__((ext_vector_type(4), aligned(4), may_alias));
 
 struct Stencils {
-    int corner[LANES];  // floats from the start of the grid
+    int corner[LANES];         // floats from the start of the grid
     float level[3][3][LANES];  // weights along x times those along y
     float up[3][LANES];
     Floats place[3];  // cells past the corner
@@ -48,7 +48,8 @@ INLINE void locate(const Solid& solid, const Floats* state, float cell, Stencils
         weight[a][1] = 0.75f - (place - 1.0f) * (place - 1.0f);
         weight[a][2] = 0.5f * (place - 0.5f) * (place - 0.5f);
     }
-    EACH(i, 3) EACH(j, 3) vector_at(s.level[i][j]) = weight[0][i] * weight[1][j];
+    EACH(i, 3)
+        EACH(j, 3) vector_at(s.level[i][j]) = weight[0][i] * weight[1][j];
     EACH(k, 3) vector_at(s.up[k]) = weight[2][k];
     *reinterpret_cast<Ints*>(s.corner) = 4 * node;
 }
@@ -74,7 +75,8 @@ INLINE void momenta(const Solid& solid, int block, const Stencils& s, float cell
     elastic_stress(matter, state + STRAIN, stress);
     EACH(i, 3) {
         Floats velocity = drive[KEEP] * state[VELOCITY + i] + (drive[PUSH + i] - drive[DRIFT + i]);
-        EACH(j, 3) if (i != j) velocity += swirl[i][j] * state[POSITION + j];
+        EACH(j, 3)
+            if (i != j) velocity += swirl[i][j] * state[POSITION + j];
         rows[i] = mass * velocity;
         EACH(j, 3) {
             const Floats gradient = drive[KEEP] * state[GRADIENT + 3 * i + j] + swirl[i][j];
@@ -116,7 +118,8 @@ INLINE void scatter(const Solid& solid, float cell, float dt) {
                     row += per_y;
                 }
             } while (++p < LANES && s.corner[p] == corner);
-            EACH(i, 3) EACH(j, 3) vector_at(grid + corner + i * along_x + j * along_y) += sums[i][j];
+            EACH(i, 3)
+                EACH(j, 3) vector_at(grid + corner + i * along_x + j * along_y) += sums[i][j];
         }
     }
 }
@@ -124,7 +127,8 @@ INLINE void scatter(const Solid& solid, float cell, float dt) {
 INLINE void to_velocities(float* grid, int floats) {
     for (int at = 0; at < floats; at += LANES) {
         const Floats n = vector_at(grid + at);
-        const Floats mass = __builtin_shufflevector(n, n, 3, 3, 3, 3, 7, 7, 7, 7, 11, 11, 11, 11, 15, 15, 15, 15);
+        const Floats mass =
+            __builtin_shufflevector(n, n, 3, 3, 3, 3, 7, 7, 7, 7, 11, 11, 11, 11, 15, 15, 15, 15);
         vector_at(grid + at) = only_where(mass > 1e-12f, n / most(mass, 1e-12f));
     }
 }
@@ -143,15 +147,17 @@ INLINE void sample(const Solid& solid, int block, const Stencils& s, Floats* rec
     for (int p = 0; p < LANES;) {
         const int corner = s.corner[p];
         Floats nodes[3][3];
-        EACH(i, 3) EACH(j, 3) nodes[i][j] = vector_at(grid + corner + i * along_x + j * along_y);
+        EACH(i, 3)
+            EACH(j, 3) nodes[i][j] = vector_at(grid + corner + i * along_x + j * along_y);
         do {
             prefetch(solid, block + 1, p);
             Floats rows[3], columns[3];
-            EACH(i, 3) EACH(j, 3) {
-                const Floats share = nodes[i][j] * s.level[i][j][p];
-                rows[i] = j ? rows[i] + share : share;
-                columns[j] = i ? columns[j] + share : share;
-            }
+            EACH(i, 3)
+                EACH(j, 3) {
+                    const Floats share = nodes[i][j] * s.level[i][j][p];
+                    rows[i] = j ? rows[i] + share : share;
+                    columns[j] = i ? columns[j] + share : share;
+                }
             const Floats wz = weights_along_z(s, p), mean = (rows[0] + rows[1] + rows[2]) * wz;
             const Floats by_x = (rows[1] + 2.0f * rows[2]) * wz, by_y = (columns[1] + 2.0f * columns[2]) * wz;
             records[p] = node_sums(node_sums(mean, by_x), node_sums(by_y, mean * nodes_up));
@@ -171,14 +177,16 @@ INLINE void gather(const Solid& solid, float cell, float dt) {
             state[POSITION + i] += records[i] * dt;
             state[VELOCITY + i] = records[i] + solid.drive[DRIFT + i];
             EACH(j, 3) {
-                state[GRADIENT + 3 * i + j] = (records[4 + 4 * j + i] - records[i] * s.place[j]) * (4.0f / cell);
+                state[GRADIENT + 3 * i + j] =
+                    (records[4 + 4 * j + i] - records[i] * s.place[j]) * (4.0f / cell);
             }
         }
         deform(solid.law, reinterpret_cast<const Floats*>(solid.matter) + block * MATTER_FIELDS, state, dt);
     }
 }
 
-static __attribute__((noinline, min_vector_width(512))) void step_solid(const Solid solid, float cell, float dt) {
+static __attribute__((noinline, min_vector_width(512))) void step_solid(const Solid solid, float cell,
+                                                                        float dt) {
     const int floats = 4 * (solid.shape[0] * solid.shape[1] * solid.shape[2] + 1);
     for (int at = 0; at < floats; at += LANES) vector_at(solid.grid + at) = 0.0f;
     scatter(solid, cell, dt);
@@ -190,7 +198,8 @@ INLINE void take_a_task(Substep& step) {
     i64 task = __atomic_load_n(&step.taken, __ATOMIC_RELAXED);
     const i64 posted = __atomic_load_n(&step.posted, __ATOMIC_ACQUIRE);
     if (task >= posted) return relax();
-    if (!__atomic_compare_exchange_n(&step.taken, &task, task + 1, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) return;
+    if (!__atomic_compare_exchange_n(&step.taken, &task, task + 1, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        return;
     step_solid(step.solids[step.count - (posted - task)], step.cell, step.dt);
     __atomic_fetch_add(&step.done, 1, __ATOMIC_RELEASE);
 }
