@@ -31,7 +31,7 @@ from real2sim.physics.scenery import Scenery
 from real2sim.physics.simulate import Simulation
 from real2sim.physics.traffic import driven_footprints
 from real2sim.scene.cameras import Pinhole, View
-from real2sim.scene.poses import FORWARD_FROM_CAMERA, rigid
+from real2sim.scene.poses import looking_at
 from real2sim.stage.changes import Edit
 from real2sim.support.arrays import Array
 
@@ -125,10 +125,7 @@ def film(result: Simulation, video: Path) -> None:
                 [(yaw, pitch) for yaw, pitch in ((-30, 16), (-70, 24), (-150, 18))],
                 degrees=True,
             )
-            views = [
-                View(LENS, rigid(turn * FORWARD_FROM_CAMERA, middle - turn.apply((distance, 0, 0))))
-                for turn in turns
-            ]
+            views = [View(LENS, looking_at(middle, turn, distance)) for turn in turns]
             snapshot = scene.snapshot(time_s)
             writer.write(frame := np.hstack([renderer.render(snapshot, view).rgb for view in views]))
             sheet += [frame] * (index in stills)

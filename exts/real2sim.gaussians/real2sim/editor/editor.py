@@ -171,7 +171,7 @@ class Editor:
         if not (scene and actor) or self.playback.playing or self.playback.simulated:
             return None
         if (key := (self._watcher.changes, actor.path, self.playback.time)) != self._route[0]:
-            self._route = key, None
+            self._route = key, None  # An unreadable path raises once, and not at every frame.
             self._route = key, Route.of(scene, actor, self.playback.time)
         return self._route[1]
 

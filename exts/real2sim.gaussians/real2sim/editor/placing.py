@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from real2sim.physics.handover import UPRIGHT
 from real2sim.physics.limits import MAX_SPEED
 from real2sim.scene.poses import rigid, split_pose
 from real2sim.stage.changes import MAX_MAGNITUDE, SetVelocity, Vector
@@ -50,7 +51,7 @@ def slid_off_road(scene: SceneStage, name: str, shift: Array, time_s: float) -> 
     poses = np.array([before, *map(without_scale, read_path(actor).world_from_body)])
     if (under := ground_frames(scene, actor, poses)) is None:
         return False
-    stood = abs(before[2, 3] - under[0, 2, 3]) < STANDING and before[:3, 2] @ under[0, :3, 2] > 0.98
+    stood = abs(before[2, 3] - under[0, 2, 3]) < STANDING and before[:3, 2] @ under[0, :3, 2] > UPRIGHT
     level = abs(shift[2]) < 0.2 * np.linalg.norm(shift[:2]) + 1e-3
     return bool(stood and level and np.abs(poses - under)[1:, 2].max() > CLOSE_ENOUGH)
 

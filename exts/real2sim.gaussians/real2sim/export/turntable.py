@@ -12,7 +12,7 @@ from real2sim.render.interface import Renderer
 from real2sim.render.select import open_renderer
 from real2sim.scene.cameras import Pinhole, View
 from real2sim.scene.gaussians import Provenance
-from real2sim.scene.poses import FORWARD_FROM_CAMERA, rigid
+from real2sim.scene.poses import looking_at
 from real2sim.scene.provenance import LEGEND, Recolouring
 from real2sim.scene.snapshot import Placed, Sky, Snapshot
 from real2sim.stage.actors import StageActor
@@ -70,7 +70,7 @@ def orbit_view(size: Array, heading: float, elevation: float, pixels: tuple[int,
     upright = size[2] * np.cos(rise) + (size[1] if elevation == 90 else across) * np.sin(rise)
     focal = distance * min(0.86 * width / max(across, 1e-3), 0.72 * height / max(upright, 1e-3))
     turn = Rotation.from_euler("ZY", (-heading, elevation), degrees=True)
-    pose = rigid(turn * FORWARD_FROM_CAMERA, np.add(turn.apply((-distance, 0, 0)), (0, 0, size[2] / 2)))
+    pose = looking_at((0, 0, size[2] / 2), turn, distance)
     return View(Pinhole(width, height, focal, focal, width / 2, height / 2), pose)
 
 

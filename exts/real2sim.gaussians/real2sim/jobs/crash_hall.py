@@ -10,14 +10,13 @@ from real2sim.reconstruct.vehicles.skin import Patches, Skin, Tiles
 from real2sim.scene.cameras import Exposure, Pinhole
 from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
 from real2sim.scene.model import Actor, Mesh, RigCamera, Scene, Vehicle
-from real2sim.scene.poses import FORWARD_FROM_CAMERA, Trajectory, rigid
+from real2sim.scene.poses import Trajectory, looking_at
 from real2sim.scene.shadows import Sunlight
 from real2sim.scene.snapshot import Sky
 from real2sim.scene.vehicles.bodywork import Bodywork
 from real2sim.scene.vehicles.mesh import body_mesh
 from real2sim.scene.vehicles.parts import Part
 from real2sim.stage.actors import StageActor
-from real2sim.support.arrays import Array
 
 _SUN = Sunlight((-0.3, -0.5, 0.66**0.5), 0.3)
 _PAINT = (0.6, 0.27, 0.06)
@@ -62,8 +61,10 @@ def crash_hall(vehicle: Actor, barrier: float, seconds: float) -> Scene:
     )
     times = np.linspace(0, seconds, round(seconds * 30) + 1)
     cameras = tuple(
-        RigCamera(name, lens, _looking(middle, yaw, pitch, 1.65 * length), (Exposure(),) * len(times))
-        for name, yaw, pitch in (("side", 90, 4), ("above", 70, 35))
+        RigCamera(name, lens, looking_at(middle, turn, 1.65 * length), (Exposure(),) * len(times))
+        for name, turn in zip(
+            ("side", "above"), Rotation.from_euler("ZY", [(90, 4), (70, 35)], degrees=True), strict=True
+        )
     )
     corners = 10 * _FLOOR_REACH * np.array([(-1.0, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)])
     sky = (
@@ -82,11 +83,6 @@ def crash_hall(vehicle: Actor, barrier: float, seconds: float) -> Scene:
         frame_numbers=tuple(range(len(times))),
         sun=_SUN,
     )
-
-
-def _looking(target: Array, yaw: float, pitch: float, distance: float) -> Array:
-    turn = Rotation.from_euler("ZY", (yaw, pitch), degrees=True)
-    return rigid(turn * FORWARD_FROM_CAMERA, target - turn.apply((distance, 0, 0)))
 
 
 def _floor(barrier: float) -> Gaussians:

@@ -1,5 +1,6 @@
 """The demo's video: the recorded drive beside the edited one, and then the impact again, slow and close."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -14,7 +15,7 @@ from real2sim.jobs.demo_staging import LEAD_IN, RUN_UP, Staging, box_corners, is
 from real2sim.physics.simulate import Simulation
 from real2sim.render.interface import NEAR_PLANE, Renderer
 from real2sim.scene.cameras import Pinhole, View
-from real2sim.scene.poses import FORWARD_FROM_CAMERA, rigid, split_pose, transform_points
+from real2sim.scene.poses import looking_at, split_pose, transform_points
 from real2sim.stage.read import SceneStage
 from real2sim.support.arrays import Array
 from real2sim.support.progress import Progress, tracked
@@ -107,7 +108,7 @@ def _from_beside(
             axes @ (_BESIDE * (1, side, 1)),
         )
         angles = np.arctan2(-offset[1], -offset[0]), np.arctan2(offset[2], np.hypot(*offset[:2]))
-        return View(lens, rigid(Rotation.from_euler("ZY", angles) * FORWARD_FROM_CAMERA, target + offset))
+        return View(lens, looking_at(target, Rotation.from_euler("ZY", angles), math.hypot(*_BESIDE)))
 
     def showing(side: int) -> int:
         instances = [actor.instance for actor in scene.actors if actor.name in wrecks]

@@ -75,9 +75,7 @@ class Body:
         """The m/s of a blow, and the m/s² of a load, that it takes without deforming."""
 
         solid = structure.solid
-        self._surface = np.ascontiguousarray(
-            (solid.particles[solid.patches.owners] + solid.patches.offsets).T, np.float32
-        )
+        self._surface = np.ascontiguousarray(solid.surface.T, np.float32)
         self._hubs = solid.particles_at(structure.hubs)
         extremes = np.unique((_COMPASS @ self._surface).argmax(axis=1))
         self._outline = self._surface[:, extremes].T, solid.patches.owners[extremes]

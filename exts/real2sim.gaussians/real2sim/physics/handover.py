@@ -23,7 +23,7 @@ MOVED_GAP = 0.15
 RECORDED_GAP = 1.0
 """The same for one that is where it was recorded, whose gap can only be an error of its box or the road."""
 
-_UPRIGHT = 0.98
+UPRIGHT = 0.98
 """The cosine of the most that what stands on the road may lean against it."""
 _RECORDED_SPAN = 0.05
 """Seconds before and after an instant over which recorded motion is measured."""
@@ -80,7 +80,7 @@ def hand_over(
         # A track's height is noisy, and people give level velocities on sloping roads.
         level = abs(velocity @ normal) < 0.5 + 0.15 * np.linalg.norm(velocity)
         launch = replace(launch, lift=min(float(gaps.min()), 0.0))
-        if level and normal @ world_from_solid[:3, 2] > _UPRIGHT and not is_aloft(actor, time_s, ground):
+        if level and normal @ world_from_solid[:3, 2] > UPRIGHT and not is_aloft(actor, time_s, ground):
             # The road is raised to meet it, and each wheel reaches for that: it neither falls nor pops up.
             lift = float(gaps.min() if structure.feet is None else gaps[-4:].mean())
             guided = authored is None and structure.feet is None and structure.kind is not MaterialType.SAND
@@ -95,8 +95,7 @@ def hand_over(
 
 def _gaps(structure: Structure, world_from_solid: Array, ground: Ground) -> Array:
     """Metres up from the ground to its patches, and then to any tyres."""
-    solid = structure.solid
-    points = solid.particles[solid.patches.owners] + solid.patches.offsets
+    points = structure.solid.surface
     placed = transform_points(
         world_from_solid, points if structure.feet is None else np.vstack([points, structure.feet])
     )

@@ -129,10 +129,8 @@ class Recording:
             self._shown = self._shape(key, self._shown_skin)
         return self._shown
 
-    def shape_count(self, end: int) -> int:
-        return len(self._baked_keys(end))
-
-    def baked(self, end: int) -> BakedActor:
+    def baked(self, end: int, keys: list[int]) -> BakedActor:
+        """`keys` are its `shape_keys` until then."""
         participant, start = self.participant, self._time(self._first)
         handover, velocity = participant.handover, participant.actor.authored_velocity(start)
         hit_time = participant.driver.hit_time if participant.driver.hit_time <= self._time(end) else np.inf
@@ -143,7 +141,7 @@ class Recording:
         keyed = (ticks % _CALM_TICKS == 0) | np.isin(ticks, eventful)
         poses = self._with_scale(self._poses(end)[keyed])
         return BakedActor(
-            participant.actor, note, self._time(0) + ticks[keyed] * TICK, poses, self._shapes(end)
+            participant.actor, note, self._time(0) + ticks[keyed] * TICK, poses, self._shapes(keys)
         )
 
     def result(self, end: int) -> BodyResult:
@@ -180,8 +178,8 @@ class Recording:
                 self._keys.setdefault(tick - 1, before if self._keys else last)
             self._keys[tick] = form
 
-    def _baked_keys(self, end: int) -> list[int]:
-        """Without those that interpolation between the others makes up for."""
+    def shape_keys(self, end: int) -> list[int]:
+        """The ticks of a bake's shapes, without those that interpolation between the others makes up for."""
         keys = [key for key in self._keys if key <= end]
         kept, first = keys[:1], 0
         for last in range(2, len(keys)):
@@ -195,9 +193,8 @@ class Recording:
                     break
         return kept + keys[1:][-1:]
 
-    def _shapes(self, end: int) -> Iterator[Shape]:
+    def _shapes(self, keys: list[int]) -> Iterator[Shape]:
         """Made one at a time, as they are written."""
-        keys = self._baked_keys(end)
         if len(keys) < 2 or not len(self._whole.gaussians):
             return
         skin, first = self._new_skin(), read_shape(self.participant.actor, self._time(self._first))

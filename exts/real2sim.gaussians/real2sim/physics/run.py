@@ -53,8 +53,8 @@ class Run:
 
     def samples(self, end: int, progress: Progress) -> Sdf.Layer:
         """The bake until the tick `end`. Each shape is reported as it is made."""
-        recordings = self.begun_before(end)
-        total = sum(recording.shape_count(end) for recording in recordings)
+        keys = {recording: recording.shape_keys(end) for recording in self.begun_before(end)}
+        total = sum(map(len, keys.values()))
         done = iter(range(total))
 
         def reported(baked: BakedActor) -> Iterator[Shape]:
@@ -62,7 +62,7 @@ class Run:
                 progress("Baking", next(done) / total)
                 yield shape
 
-        actors = [replace(baked, shapes=reported(baked)) for baked in (r.baked(end) for r in recordings)]
+        actors = [replace(baked, shapes=reported(baked)) for baked in (r.baked(end, keys[r]) for r in keys)]
         settings = self._settings | {"duration": end * TICK}
         return bake_samples(self.world.scene, actors, self.world.start + end * TICK, settings)
 

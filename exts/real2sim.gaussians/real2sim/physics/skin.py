@@ -47,9 +47,8 @@ class Skin:
                 np.abs(y) < TYRE_WIDTH / 2 + 2 * _TYRE_MARGIN
             )
             riders["on_wheel"][rows], riders["place"][rows] = 1, self._places(hub)
-        patches = solid.patches
-        nearest = KDTree(solid.particles[patches.owners] + patches.offsets).query(means, k=3)[1]
-        normals = np.einsum("k,nki->ni", (1.2, 1.0, 0.7), patches.normals[nearest]) + 1e-6
+        nearest = KDTree(solid.surface).query(means, k=3)[1]
+        normals = np.einsum("k,nki->ni", (1.2, 1.0, 0.7), solid.patches.normals[nearest]) + 1e-6
         riders["normal"] = normals = normals / np.linalg.norm(normals, axis=1, keepdims=True)
         riders["fold"], slopes = _folds(means)
         riders["fold_slope"] = slopes - normals * np.einsum("ij,ij->i", slopes, normals)[:, None]

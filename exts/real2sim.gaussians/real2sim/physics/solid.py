@@ -63,6 +63,11 @@ class Solid:
             tuple(distance_transform_edt(numbers < 0, return_distances=False, return_indices=True))
         ]
 
+    @property
+    def surface(self) -> Array:
+        """[S, 3] the centres of its patches."""
+        return self.particles[self.patches.owners] + self.patches.offsets
+
     def slopes(self, dents: Array) -> Array:
         """[X, Y, Z, 3, 3] the gradient of `dents` [X, Y, Z, 3]."""
         return np.stack(

@@ -181,5 +181,5 @@ def _under_way(collider: Collider, soon: Sequence[Collider]) -> Collider:
 def _ground(scene: SceneStage, time_s: float) -> Ground:
     """Actors with nothing under any of them, as in a file of one car, get a floor."""
     places = np.array([actor.world_from_body(time_s)[:2, 3] for actor in scene.actors]).reshape(-1, 2)
-    found = any(scene.ground().heights(place) > NOWHERE / 2 for place in places)
-    return scene.ground() if found else level_ground()
+    ground = scene.ground()
+    return ground if any(ground.heights(place) > NOWHERE / 2 for place in places) else level_ground()

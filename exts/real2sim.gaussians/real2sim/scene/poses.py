@@ -71,3 +71,8 @@ def split_pose(world_from_body: Array) -> tuple[Array, Array]:
     world_from_solid = world_from_body.copy()
     world_from_solid[:3, :3] = axes / np.linalg.norm(axes, axis=0)
     return world_from_solid, world_from_solid[:3, :3].T @ world_from_body[:3, :3]
+
+
+def looking_at(target: ArrayLike, turn: Rotation, distance: float) -> Array:
+    """[4, 4] the pose of a camera that sees `target` [3] from `distance` away, along the x of `turn`."""
+    return rigid(turn * FORWARD_FROM_CAMERA, np.subtract(target, turn.apply((distance, 0, 0))))

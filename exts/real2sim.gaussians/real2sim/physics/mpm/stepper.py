@@ -86,7 +86,7 @@ class TunedStepper:
         try:
             self._arguments.set(wanted=1)
             on_threads(share, min(self._threads, len(self._grids)))
-        finally:
+        finally:  # Ctrl-C may come once the helpers have started, and before `work` has.
             self._arguments.set(wanted=0)
 
 

@@ -210,7 +210,7 @@ KERNEL void substep(const Substep& shared, int task, int worker) {
     while (__atomic_load_n(&step.done, __ATOMIC_ACQUIRE) < posted) take_a_task(step);
 }
 
-// Waking a thread takes a good part of a substep, so helpers stay awake for all those of a tick.
+// Waking a thread takes a good part of a substep, so helpers stay awake for a run of them.
 KERNEL void stand_by(const Substep& shared, int task, int worker) {
     Substep& step = const_cast<Substep&>(shared);
     while (__atomic_load_n(&step.wanted, __ATOMIC_RELAXED)) take_a_task(step);
