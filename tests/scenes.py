@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from real2sim.scene.cameras import Exposure, Pinhole
+from real2sim.scene.cameras import Exposure
+from real2sim.scene.lenses import Lens
 from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
 from real2sim.scene.model import Actor, Mesh, RigCamera, RigLidar, Scene, Vehicle
 from real2sim.scene.poses import Trajectory, rigid
@@ -16,7 +17,7 @@ from real2sim.scene.vehicles.parts import Part
 
 FRAME_TIMES = np.arange(11) * 0.103
 FRAME_NUMBERS = tuple(range(20, 31))
-LENS = Pinhole(161, 91, 120.0, 118.0, 83.25, 41.5)
+LENS = Lens(161, 91, 120.0, 118.0, 83.25, 41.5)
 EGO_FROM_CAMERA = rigid(Rotation.from_matrix([[0, 0, 1], [-1, 0, 0], [0, -1, 0]]), (0.0, 0.0, 1.6))
 VAN_SPEED = 5.0
 SUN = Sunlight((0.0, -(0.5**0.5), 0.5**0.5), 0.4)

@@ -13,7 +13,8 @@ from real2sim.assets.package import package_splats
 from real2sim.jobs.inspection import inspect_path
 from real2sim.physics.simulate import simulate_scene
 from real2sim.render.select import open_renderer
-from real2sim.scene.cameras import Pinhole, View
+from real2sim.scene.cameras import View
+from real2sim.scene.lenses import Lens
 from real2sim.scene.materials import Material
 from real2sim.scene.poses import rigid, transform_points
 from real2sim.scene.snapshot import Placed, Snapshot
@@ -94,7 +95,7 @@ def test_it_stands_upright_and_shows_the_same_picture(tmp_path, up, degree):
     assert_allclose(world_from_file[:3, :3] @ UP_AXES[up], (0, 0, 2), atol=1e-5)
     assert np.linalg.det(world_from_file) == pytest.approx(8)
 
-    renderer, lens = open_renderer("cpu"), Pinhole(96, 96, 90, 90, 48, 48)
+    renderer, lens = open_renderer("cpu"), Lens(96, 96, 90, 90, 48, 48)
     for turn in Rotation.random(3, np.random.default_rng(1)):
         file_from_camera = rigid(turn, (3, -2, 1)) @ rigid(translation=(0, 0, -7))
         world_from_camera = world_from_file @ file_from_camera @ np.diag([0.5, 0.5, 0.5, 1])

@@ -10,13 +10,13 @@ from real2sim.editor import pace, viewport
 from real2sim.editor.viewport import Viewport
 from real2sim.render import select
 from real2sim.render.cpu.screen import CpuPresenter
-from real2sim.scene.cameras import Pinhole
+from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import rigid, transform_points
 from real2sim.stage.cameras import view_from_matrices
 from real2sim.stage.space import world_from_stage
 from tests.editor.driving import until
 
-HD = Pinhole(1280, 720, 900, 900, 640, 360)
+HD = Lens(1280, 720, 900, 900, 640, 360)
 
 
 @pytest.fixture

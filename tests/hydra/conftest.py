@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from real2sim.scene.cameras import Exposure, Pinhole
+from real2sim.scene.cameras import Exposure
+from real2sim.scene.lenses import Lens
 from real2sim.scene.model import RigCamera
 from real2sim.scene.poses import rigid
 from real2sim.scene.snapshot import Sky
@@ -26,7 +27,7 @@ def scene_file(tmp_path):
     van = replace(scene.actors[0], gaussians=replace(van, harmonics=bands, colour_waves=waves))
     exposures = tuple(Exposure((0.8 + t / 4, 0.9, 0.7), (0.05, 0.0, 0.02)) for t in FRAME_TIMES)
     askew = EGO_FROM_CAMERA @ rigid(Rotation.from_rotvec((0.0071, 0.0113, 0)))
-    camera = RigCamera("front", Pinhole(160, 90, 120.0, 120.0, 83.25, 41.5), askew, exposures)
+    camera = RigCamera("front", Lens(160, 90, 120.0, 120.0, 83.25, 41.5), askew, exposures)
     sky = Sky(scene.sky.texture * random.uniform(0.5, 1, (1, 32, 3)).astype(np.float32))
     scene = replace(scene, actors=(van, *scene.actors[1:]), cameras=(camera,), sky=sky)
     write_scene(scene, tmp_path / "scene.usdz")

@@ -8,7 +8,7 @@ from pxr import Gf, Sdf, Usd, UsdGeom
 from scipy.spatial.transform import Rotation
 
 from real2sim import AddWall, Duplicate, SceneStage, Vector, edit_scene
-from real2sim.scene.cameras import Pinhole
+from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import rigid
 from real2sim.stage.write import write_scene
 from tests.hydra.host import FRONT, SIZE, VAN, CameraUtil, Host, expected, psnr
@@ -28,7 +28,7 @@ def test_it_follows_time_forward_and_back(scene_file):
 def test_a_vehicles_shadow_and_recorded_light_are_the_librarys(tmp_path):
     scene = scene_with_a_vehicle()
     askew = scene.cameras[0].ego_from_camera @ rigid(Rotation.from_rotvec((0.0071, 0.0113, 0)))
-    camera = replace(scene.cameras[0], lens=Pinhole(*SIZE, 120.0, 120.0, 83.25, 41.5), ego_from_camera=askew)
+    camera = replace(scene.cameras[0], lens=Lens(*SIZE, 120.0, 120.0, 83.25, 41.5), ego_from_camera=askew)
     write_scene(replace(scene, cameras=(camera,)), tmp_path / "scene.usdz")
     host = Host(
         edit_scene(tmp_path / "scene.usdz", [Duplicate("van_0", Vector(left=3.5))], tmp_path / "e.usda")

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from real2sim.logs.read import read_log
-from real2sim.scene.cameras import Pinhole
+from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import transform_points
 from real2sim.support.errors import InputError
 
@@ -33,7 +33,7 @@ def test_rig_follows_the_calibration(tiny_kitti):
     log = read_log(tiny_kitti)
     left, right = log.cameras
     assert (left.name, right.name, log.lidars[0].name) == ("image_02", "image_03", "velodyne")
-    assert left.lens == Pinhole(16, 8, 20, 20, 8, 4)
+    assert left.lens == Lens(16, 8, 20, 20, 8, 4)
     assert_allclose(left.ego_from_camera[:3], [[0, 0, 1, 1.25], [-1, 0, 0, 0.1], [0, -1, 0, 0.8]], atol=1e-12)
     assert_allclose(right.ego_from_camera[:3, 3], (1.25, -0.4, 0.8))
     assert left.images[3].load()[0, 0].tolist() == [3, 100, 200]

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from real2sim.logs.plain.writer import write_log
 from real2sim.logs.read import read_log
-from real2sim.scene.cameras import Pinhole
+from real2sim.scene.lenses import Lens
 from real2sim.support.errors import InputError
 
 
@@ -21,7 +21,7 @@ def test_the_manuals_example_reads(manifest, save_plain):
     (camera,), (lidar,), (car,) = log.cameras, log.lidars, log.tracks
     assert log.frame_times.tolist() == [0, 0.1]
     assert log.origin == (500000, 4000000, 30)
-    assert camera.lens == Pinhole(1280, 720, 1000, 1000, 640, 360)
+    assert camera.lens == Lens(1280, 720, 1000, 1000, 640, 360)
     assert_allclose(camera.ego_from_camera[:3, :3], [[0, 0, 1], [-1, 0, 0], [0, -1, 0]], atol=1e-12)
     assert camera.images[1].load()[0, 0].tolist() == [1, 100, 200]
     assert lidar.sweeps[1].time == 0.095

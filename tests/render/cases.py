@@ -9,7 +9,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from real2sim.render.shot import ShotMaker
-from real2sim.scene.cameras import Exposure, Pinhole, View
+from real2sim.scene.cameras import Exposure, View, travel_of
+from real2sim.scene.lenses import Lens, LensModel
 from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
 from real2sim.scene.poses import rigid
 from real2sim.scene.snapshot import Placed, Sky, Snapshot
@@ -19,8 +20,28 @@ needs_torch = pytest.mark.skipif(not torch, reason="the reference rasteriser nee
 needs_cuda = pytest.mark.skipif(not (torch and torch.cuda.is_available()), reason="torch has no CUDA device")
 
 # Neither side is a whole number of tiles or patches.
-LENS = Pinhole(75, 46, 60.0, 62.0, 36.3, 24.1)
+LENS = Lens(75, 46, 60.0, 62.0, 36.3, 24.1)
 AHEAD = View(LENS, np.eye(4))
+REAL_LENSES = {
+    "distorted": replace(LENS, distortion=(-0.3, 0.12, 0.004, -0.006, -0.02, 0.05, 0.01, 0.002)),
+    "fisheye": replace(LENS, fx=22.0, fy=23.0, model=LensModel.FISHEYE, distortion=(0.03, -0.01, 0.002, -2e-4)),
+    "ftheta": replace(LENS, fx=35.0, fy=35.0, model=LensModel.FTHETA, distortion=(0.02, -0.04, 0.01)),
+    "rolling": replace(LENS, readout=(0.0, 0.03)),
+    "rolling fisheye": replace(LENS, fx=30.0, fy=30.0, model=LensModel.FISHEYE, readout=(-0.03, 0.0)),
+}
+
+
+def shaken(time):
+    """A camera's pose on a fast, bumpy bend."""
+    return rigid(Rotation.from_rotvec((0.01 * np.sin(90 * time), 1.5 * time, 0)), (2 * time, 0, 12 * time))
+
+
+def through(lens, snapshot, view):
+    """The same scene through another lens, with the camera and the second part on the move."""
+    twist = np.zeros((4, 4))
+    twist[:3, 3] = 6, -3, 2
+    parts = (snapshot.parts[0], replace(snapshot.parts[1], twist=twist), *snapshot.parts[2:])
+    return replace(snapshot, parts=parts), replace(view, lens=lens, travel=travel_of(lens, 0.0, shaken))
 
 
 def cloud(rng, count, degree, waves=0, spread=(3, 2, 2.5), size=0.15):
@@ -60,8 +81,8 @@ def street(seed=0, degree=3, count=600):
         Placed(
             cloud(rng, count, degree, spread=(5, 3, 4.5)), world_from_camera @ rigid(translation=(0, 0, 4))
         ),
-        Placed(cloud(rng, 70, degree, waves=3, **small), world_from_camera @ turned, 7, colour_phase=0.3),
-        Placed(cloud(rng, 41, 0, **small), world_from_camera @ sheared, 300),
+        Placed(cloud(rng, 70, degree, waves=3, **small), world_from_camera @ turned, 7, colour_phase=0.3, pixel_angle=0.005),
+        Placed(cloud(rng, 41, 0, **small), world_from_camera @ sheared, 300, pixel_angle=0.025),
     )
     sky = Sky(rng.random((8, 16, 3), np.float32), Rotation.random(random_state=rng).as_matrix())
     return Snapshot(parts, sky), View(LENS, world_from_camera, Exposure((1.1, 1.0, 0.9), (0.02, 0.0, -0.01)))

@@ -19,8 +19,9 @@ import torch
 from real2sim.render.cpu.backward import gradients
 from real2sim.render.cpu.forward import Pipeline
 from real2sim.render.reference import ReferenceStages
-from real2sim.render.tensors import Splats, draw, rows_of
-from real2sim.scene.cameras import Pinhole
+from real2sim.render.optics import Splats
+from real2sim.render.tensors import draw, rows_of
+from real2sim.scene.lenses import Lens
 from tests.render.cases import LENS, array_shot, needs_cuda, relative_error, street, tensor_shot
 
 gsplat = pytest.importorskip("gsplat")
@@ -37,7 +38,7 @@ def _blend(means2d, conics, colors, opacities, image_width, image_height, flatte
     assert packed
     listed = torch.zeros_like(means2d, dtype=torch.int32).index_fill(0, flatten_ids.long(), 1)
     splats = Splats(listed, means2d, _blend.depths[0], conics, opacities)
-    sums, alpha = ReferenceStages().blend(splats, colors, Pinhole(image_width, image_height, 1, 1, 0, 0))
+    sums, alpha = ReferenceStages().blend(splats, colors, Lens(image_width, image_height, 1, 1, 0, 0))
     return sums[None], alpha[None, ..., None]
 
 

@@ -9,7 +9,8 @@ from real2sim.compute.devices import start_warp
 from real2sim.render.cpu.forward import CpuRenderer
 from real2sim.render.cpu.screen import CpuPresenter, ScreenPipeline
 from real2sim.render.select import open_presenter
-from real2sim.scene.cameras import Exposure, Pinhole, View
+from real2sim.scene.cameras import Exposure, View
+from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import rigid
 from real2sim.scene.snapshot import Placed, Sky, Snapshot
 from tests.render.cases import AHEAD, LENS, blob, cloud, needs_cuda, street
@@ -97,7 +98,7 @@ def test_any_run_of_changes_leaves_the_pixels_of_a_fresh_picture():
 
 
 def test_moving_an_actor_projects_only_it_and_blends_only_its_tiles(monkeypatch):
-    view = View(Pinhole(640, 352, 300, 300, 320, 176), np.eye(4))
+    view = View(Lens(640, 352, 300, 300, 320, 176), np.eye(4))
     background = Placed(cloud(np.random.default_rng(0), 5000, 0), rigid(translation=(0, 0, 8)))
     actor, presenter, tasks = blob((0, 0, 0), (0.05, 0.05, 0.05)), CpuPresenter(), {}
     run = ScreenPipeline.run

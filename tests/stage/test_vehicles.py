@@ -20,7 +20,8 @@ from real2sim import (
     open_renderer,
     render_scene,
 )
-from real2sim.scene.cameras import Pinhole, View
+from real2sim.scene.cameras import View
+from real2sim.scene.lenses import Lens
 from real2sim.scene.gaussians import Provenance
 from real2sim.scene.poses import transform_points
 from real2sim.stage.importing import reference_scene
@@ -28,7 +29,7 @@ from real2sim.stage.write import write_actor, write_scene
 from tests.scenes import FRAME_TIMES, SUN, scene_with_a_vehicle
 
 ABOVE = View(
-    Pinhole(200, 200, 300, 300, 100, 100),
+    Lens(200, 200, 300, 300, 100, 100),
     np.array([[0, -1, 0, 10], [-1, 0, 0, 0], [0, 0, -1, 30], [0, 0, 0, 1.0]]),
 )
 

@@ -4,7 +4,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.transform import Rotation
 
-from real2sim.scene.cameras import Exposure, Pinhole, View
+from real2sim.scene.cameras import Exposure, View
+from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import rigid, transform_points
 from real2sim.support.errors import InputError
 from real2sim.synthetic import plan
@@ -12,7 +13,7 @@ from real2sim.synthetic.materials import Label
 from real2sim.synthetic.street import Street
 from real2sim.synthetic.traffic import build_traffic
 
-LENS = Pinhole(320, 180, 250, 250, 160, 90)
+LENS = Lens(320, 180, 250, 250, 160, 90)
 FORWARD = Rotation.from_matrix([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 VIEW = View(LENS, rigid(FORWARD, (1, 0, 1.65)))
 

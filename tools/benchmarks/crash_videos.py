@@ -30,14 +30,15 @@ from real2sim.cli.reports import simulation
 from real2sim.physics.scenery import Scenery
 from real2sim.physics.simulate import Simulation
 from real2sim.physics.traffic import driven_footprints
-from real2sim.scene.cameras import Pinhole, View
+from real2sim.scene.cameras import View
+from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import looking_at
 from real2sim.stage.changes import Edit
 from real2sim.support.arrays import Array
 
 SECONDS = 3.5
 KMH = 1 / 3.6
-LENS = Pinhole(640, 400, 560.0, 560.0, 320.0, 200.0)
+LENS = Lens(640, 400, 560.0, 560.0, 320.0, 200.0)
 
 
 def placed(

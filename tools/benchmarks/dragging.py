@@ -17,10 +17,11 @@ from real2sim.editor.editor import Editor
 from real2sim.editor.pictures import Picture
 from real2sim.editor.viewport import Viewport
 from real2sim.render.select import open_renderer
-from real2sim.scene.cameras import Pinhole, View
+from real2sim.scene.cameras import View
+from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import rigid
 
-LENS = Pinhole(1280, 720, 914.0, 914.0, 640.0, 360.0)
+LENS = Lens(1280, 720, 914.0, 914.0, 640.0, 360.0)
 """70 degrees across."""
 STEPS = 60
 GESTURES = 5

@@ -20,7 +20,8 @@ from real2sim import SceneStage, reconstruct_scene
 from real2sim.logs.model import DriveLog
 from real2sim.logs.plain.writer import write_log
 from real2sim.render.select import open_renderer
-from real2sim.scene.cameras import Pinhole, View
+from real2sim.scene.cameras import View
+from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import FORWARD_FROM_CAMERA, rigid, transform_points
 from real2sim.scene.snapshot import Snapshot
 from real2sim.support.arrays import Array
@@ -35,7 +36,7 @@ NEAREST = 25.0
 """Metres. Cars that the drive never came this near are not scored."""
 ORBIT = 6.5, 4.2, 2.2
 """Metres ahead of, beside and above the car's origin. The houses leave no more room."""
-LENS = Pinhole(360, 220, 220, 220, 180, 100)
+LENS = Lens(360, 220, 220, 220, 180, 100)
 HEADINGS = range(0, 360, 30)
 UNSEEN = 75
 """Degrees between a view and every recorded one, from which it counts as from an unseen side."""

@@ -2,7 +2,7 @@
 
 import math
 
-from real2sim.scene.cameras import Pinhole
+from real2sim.scene.lenses import Lens
 
 BUDGET = 0.025
 """Seconds for a picture. The rest of a thirtieth of a second is the host's."""
@@ -17,12 +17,12 @@ class Pace:
         self._halvings = 0
         self._wish = 0
 
-    def lens(self, full: Pinhole) -> Pinhole:
+    def lens(self, full: Lens) -> Lens:
         pixels = full.width * full.height
         share = math.sqrt(min(1.0, max(0.5**self._halvings, FEWEST_PIXELS / pixels)))
         return full.resized(math.ceil(full.width * share), math.ceil(full.height * share))
 
-    def record(self, full: Pinhole, seconds: float) -> None:
+    def record(self, full: Lens, seconds: float) -> None:
         """How long a picture through `lens(full)` took."""
         # Twice the pixels take less than twice as long, so a step up never calls for a step down.
         wish = 1 if seconds > BUDGET else -1 if seconds < BUDGET / 2 else 0

@@ -16,7 +16,8 @@ from real2sim.editor.pace import Pace
 from real2sim.editor.pictures import Hit, Picture, Request, Status
 from real2sim.render.interface import Presenter, on_host
 from real2sim.render.select import INSTALL_GSPLAT, NO_DEVICE, cuda_problem, open_presenter
-from real2sim.scene.cameras import Pinhole, View
+from real2sim.scene.cameras import View
+from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import transform_points
 from real2sim.scene.snapshot import Snapshot
 
@@ -43,7 +44,7 @@ class Viewport:
         # The worker's own. A moving camera redraws everything, and a moving actor only its surroundings.
         self._presenter: Presenter | None = None
         self._drawn: Request | None = None
-        self._drawn_through: Pinhole | None = None
+        self._drawn_through: Lens | None = None
         self._camera_pace, self._scene_pace = Pace(), Pace()
         self._worker = threading.Thread(target=self._work, name="real2sim-viewport", daemon=True)
         self._worker.start()
@@ -124,7 +125,7 @@ class Viewport:
         else:
             reason = (problem or "").replace(INSTALL_GSPLAT, self._cuda_advice)
         presenter = open_presenter(Device.CPU if reason else Device.CUDA)
-        presenter.present(Snapshot(()), View(Pinhole(8, 8, 8, 8, 4, 4), np.eye(4)))
+        presenter.present(Snapshot(()), View(Lens(8, 8, 8, 8, 4, 4), np.eye(4)))
         self._presenter = presenter
         self.status = (
             Status("cpu", f"Drawing on the CPU, because {reason}.")

@@ -10,7 +10,8 @@ from scipy.spatial.transform import Rotation
 from real2sim.compute.devices import Device
 from real2sim.render.interface import Renderer
 from real2sim.render.select import open_renderer
-from real2sim.scene.cameras import Pinhole, View
+from real2sim.scene.cameras import View
+from real2sim.scene.lenses import Lens
 from real2sim.scene.gaussians import Provenance
 from real2sim.scene.poses import looking_at
 from real2sim.scene.provenance import LEGEND, Recolouring
@@ -71,7 +72,7 @@ def orbit_view(size: Array, heading: float, elevation: float, pixels: tuple[int,
     focal = distance * min(0.86 * width / max(across, 1e-3), 0.72 * height / max(upright, 1e-3))
     turn = Rotation.from_euler("ZY", (-heading, elevation), degrees=True)
     pose = looking_at((0, 0, size[2] / 2), turn, distance)
-    return View(Pinhole(width, height, focal, focal, width / 2, height / 2), pose)
+    return View(Lens(width, height, focal, focal, width / 2, height / 2), pose)
 
 
 def _panel(actor: StageActor, time_s: float, renderer: Renderer) -> Array:

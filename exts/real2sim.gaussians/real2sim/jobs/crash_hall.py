@@ -7,7 +7,8 @@ from scipy.spatial.transform import Rotation
 
 from real2sim.reconstruct.vehicles.livery import Livery, sheen
 from real2sim.reconstruct.vehicles.skin import Patches, Skin, Tiles
-from real2sim.scene.cameras import Exposure, Pinhole
+from real2sim.scene.cameras import Exposure
+from real2sim.scene.lenses import Lens
 from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
 from real2sim.scene.model import Actor, Mesh, RigCamera, Scene, Vehicle
 from real2sim.scene.poses import Trajectory, looking_at
@@ -57,7 +58,7 @@ def crash_hall(vehicle: Actor, barrier: float, seconds: float) -> Scene:
     length, _, height = vehicle.size
     middle, lens = (
         np.array([barrier - 0.35 * length, 0, 0.4 * height]),
-        Pinhole(960, 540, 1000.0, 1000.0, 480.0, 270.0),
+        Lens(960, 540, 1000.0, 1000.0, 480.0, 270.0),
     )
     times = np.linspace(0, seconds, round(seconds * 30) + 1)
     cameras = tuple(

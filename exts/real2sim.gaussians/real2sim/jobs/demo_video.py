@@ -14,7 +14,8 @@ from real2sim.export.video import VideoWriter
 from real2sim.jobs.demo_staging import LEAD_IN, RUN_UP, Staging, box_corners, is_too_close
 from real2sim.physics.simulate import Simulation
 from real2sim.render.interface import NEAR_PLANE, Renderer
-from real2sim.scene.cameras import Pinhole, View
+from real2sim.scene.cameras import View
+from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import looking_at, split_pose, transform_points
 from real2sim.stage.read import SceneStage
 from real2sim.support.arrays import Array
@@ -65,7 +66,7 @@ def film_crash(
     close = _close_up(edited, staging.camera, wrecks, replay[len(replay) // 4 :], lens)
     edit = f"Edited: {staging.actor} hits its copy at {3.6 * striker.initial_speed:.0f} km/h"
 
-    def from_the_rig(through: Pinhole) -> Callable[[float], View]:
+    def from_the_rig(through: Lens) -> Callable[[float], View]:
         return lambda time_s: replace(recorded.view(staging.camera, time_s), lens=through)
 
     first = (
@@ -92,11 +93,11 @@ def film_crash(
 
 
 def _from_beside(
-    scene: SceneStage, wrecks: list[str], impact: float, lens: Pinhole, renderer: Renderer
+    scene: SceneStage, wrecks: list[str], impact: float, lens: Lens, renderer: Renderer
 ) -> Callable[[float], View]:
     """A camera that travels with the striker's nose, on the side from which more of the wrecks shows."""
     striker, focal = scene.actor(wrecks[0]), _SIDE_FOCAL * min(lens.width, 16 / 9 * lens.height)
-    lens = Pinhole(lens.width, lens.height, focal, focal, lens.width / 2, lens.height / 2)
+    lens = Lens(lens.width, lens.height, focal, focal, lens.width / 2, lens.height / 2)
     axes, nose = (
         split_pose(striker.world_from_body(impact))[0][:3, :3],
         np.multiply((0.45, 0, 0.4), striker.size),
@@ -137,7 +138,7 @@ def _real_time(edited: SceneStage, simulation: Simulation, staging: Staging, imp
     return times
 
 
-def _close_up(scene: SceneStage, camera: str, names: list[str], times: list[float], lens: Pinhole) -> Pinhole:
+def _close_up(scene: SceneStage, camera: str, names: list[str], times: list[float], lens: Lens) -> Lens:
     """A longer lens on a part of the picture, which holds those actors from the first time to the last."""
     pixels = [np.zeros((0, 2))]
     for time_s in (times[0], times[-1]):

@@ -99,7 +99,8 @@ def _try_rendering(device: Device) -> str:
     import numpy as np
 
     from real2sim.render.select import cuda_problem, open_renderer
-    from real2sim.scene.cameras import Pinhole, View
+    from real2sim.scene.cameras import View
+from real2sim.scene.lenses import Lens
     from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
     from real2sim.scene.poses import rigid
     from real2sim.scene.snapshot import Placed, Snapshot
@@ -107,7 +108,7 @@ def _try_rendering(device: Device) -> str:
     one = np.ones((1, 3), np.float32)
     white = Gaussians(0 * one, one, np.eye(1, 4, dtype=np.float32), one[:, 0], harmonics_from_colours(one))
     renderer = open_renderer(device)
-    view = View(Pinhole(16, 16, 16, 16, 8, 8), rigid(translation=(0, 0, -2)))
+    view = View(Lens(16, 16, 16, 16, 8, 8), rigid(translation=(0, 0, -2)))
     if renderer.render(Snapshot((Placed(white),)), view).rgb[8, 8].min() < 200:
         raise RuntimeError(f"{renderer.name} draws a wrong picture")
     problem = cuda_problem() if device is Device.AUTO else None

@@ -10,7 +10,7 @@ from PIL import Image, UnidentifiedImageError
 
 from real2sim.logs.model import Capture
 from real2sim.logs.text import reading
-from real2sim.scene.cameras import Pinhole
+from real2sim.scene.lenses import Lens
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 
@@ -19,7 +19,7 @@ MAX_SWEEP_POINTS = 20_000_000
 _IMAGE_FORMATS = ("PNG", "JPEG", "WEBP")
 
 
-def image_capture(time: float, path: Path, lens: Pinhole) -> Capture:
+def image_capture(time: float, path: Path, lens: Lens) -> Capture:
     """A PNG, JPEG or WebP file taken through `lens`."""
     return Capture(time, path, partial(_load_image, path, lens), partial(_check_image, path, lens))
 
@@ -30,7 +30,7 @@ def sweep_capture(time: float, path: Path, *, max_intensity: float = 1.0) -> Cap
 
 
 @contextmanager
-def _open_image(path: Path, lens: Pinhole) -> Iterator[Image.Image]:
+def _open_image(path: Path, lens: Lens) -> Iterator[Image.Image]:
     with reading(path, "image"):
         try:
             with Image.open(path, formats=_IMAGE_FORMATS) as image:
@@ -46,12 +46,12 @@ def _open_image(path: Path, lens: Pinhole) -> Iterator[Image.Image]:
             raise InputError(f"{path}: the image cannot be read ({error})") from None
 
 
-def _check_image(path: Path, lens: Pinhole) -> None:
+def _check_image(path: Path, lens: Lens) -> None:
     with _open_image(path, lens) as image:
         image.verify()
 
 
-def _load_image(path: Path, lens: Pinhole) -> Array:
+def _load_image(path: Path, lens: Lens) -> Array:
     with _open_image(path, lens) as image:
         if image.mode == "I;16":  # Pillow's conversion would clip 16-bit grey to white.
             return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=-1)

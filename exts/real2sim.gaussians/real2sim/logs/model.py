@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from real2sim.scene.cameras import Pinhole
+from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import Trajectory
 from real2sim.support.arrays import Array
 
@@ -29,7 +29,7 @@ class Capture:
 @dataclass(frozen=True, eq=False)
 class LogCamera:
     name: str
-    lens: Pinhole
+    lens: Lens
     ego_from_camera: Array
     images: dict[int, Capture]
     """By frame index. A frame may have none."""

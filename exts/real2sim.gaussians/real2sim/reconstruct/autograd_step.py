@@ -12,9 +12,9 @@ from real2sim.reconstruct.step import Feedback, Rates, Step
 from real2sim.reconstruct.targets import DEPTH_UNIT, SKY, SOLID, Target
 from real2sim.render import table
 from real2sim.render.interface import MIN_ALPHA
-from real2sim.render.reference import rotation_matrices
+from real2sim.render.optics import rotation_matrices
 from real2sim.render.tensors import Splats, Stages, draw, rows_of
-from real2sim.scene.cameras import Pinhole
+from real2sim.scene.lenses import Lens
 from real2sim.support.arrays import Array
 
 
@@ -89,7 +89,7 @@ def _ssim(a: Tensor, b: Tensor) -> Tensor:
     )
 
 
-def _footprints(splats: Splats, lens: Pinhole) -> Tensor:
+def _footprints(splats: Splats, lens: Lens) -> Tensor:
     shown = splats.radii[:, 0] > 0
     xx, xy, yy = splats.conics[shown].unbind(1)
     areas = (

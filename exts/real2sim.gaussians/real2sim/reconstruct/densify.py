@@ -8,7 +8,7 @@ from torch import Tensor
 from real2sim.compute.native import LANES
 from real2sim.reconstruct.parts import FREEDOM, PULL, SIGHTINGS, Part
 from real2sim.render import table
-from real2sim.render.reference import rotation_matrices
+from real2sim.render.optics import rotation_matrices
 
 MIN_OPACITY = 0.02
 

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from real2sim.reconstruct.recording import Photo, Recording, resize
 from real2sim.render.interface import NEAR_PLANE
-from real2sim.scene.cameras import Pinhole
+from real2sim.scene.lenses import Lens
 from real2sim.scene.model import BOX_CORNERS
 from real2sim.scene.poses import transform_points
 from real2sim.support.arrays import Array
@@ -22,7 +22,7 @@ _CELL_ANGLE = 0.006
 class Evidence:
     returns: Array
     """[N, 3] LiDAR points that the camera can see, in its frame, furthest first."""
-    grid: Pinhole
+    grid: Lens
     """The lens of the coarse maps below."""
     depth: Array
     """The nearest return's depth in each cell, or 0."""
@@ -65,27 +65,27 @@ def gather_evidence(recording: Recording, photo: Photo) -> Evidence:
     return Evidence(returns, grid, depth, sky, surrounded | (elevation < -0.1), actors > 0)
 
 
-def cells_of(points: Array, lens: Pinhole) -> tuple[Array, Array]:
+def cells_of(points: Array, lens: Lens) -> tuple[Array, Array]:
     """The row and column of the pixel that holds each of `points` [N, 3], which are in view."""
     columns, rows = lens.project(points).astype(int).T
     return rows.clip(0, lens.height - 1), columns.clip(0, lens.width - 1)
 
 
-def depth_image(returns: Array, lens: Pinhole) -> Array:
+def depth_image(returns: Array, lens: Lens) -> Array:
     """[H, W] of the nearest of `returns` (furthest first) in each pixel, or 0."""
     depth = np.zeros((lens.height, lens.width), np.float32)
     depth[cells_of(returns, lens)] = returns[:, 2]
     return depth
 
 
-def in_view(points: Array, lens: Pinhole) -> Array:
+def in_view(points: Array, lens: Lens) -> Array:
     """Whether each of `points` [N, 3], in the camera's frame, falls in the image."""
     with np.errstate(divide="ignore", invalid="ignore"):
         x, y = lens.project(points).T
     return (points[:, 2] > NEAR_PLANE) & (x >= 0) & (x < lens.width) & (y >= 0) & (y < lens.height)
 
 
-def paint_box(mask: Array, lens: Pinhole, camera_from_box: Array, size: Array) -> None:
+def paint_box(mask: Array, lens: Lens, camera_from_box: Array, size: Array) -> None:
     """Set the pixels of `mask` (uint8) that a box covers. What lies behind the camera is cut off."""
     corners = transform_points(camera_from_box, BOX_CORNERS * size)
     front, back = corners[corners[:, 2] > NEAR_PLANE], corners[corners[:, 2] <= NEAR_PLANE]
@@ -96,7 +96,7 @@ def paint_box(mask: Array, lens: Pinhole, camera_from_box: Array, size: Array) -
         cv2.fillConvexPoly(mask, cv2.convexHull(outline), 1)
 
 
-def _unhidden(points: Array, grid: Pinhole) -> Array:
+def _unhidden(points: Array, grid: Lens) -> Array:
     """The LiDAR stands apart from the camera, so some of its returns lie behind what the camera sees."""
     points = points[in_view(points, grid)]
     points = points[np.argsort(-points[:, 2])]

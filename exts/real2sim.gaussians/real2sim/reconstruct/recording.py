@@ -10,7 +10,7 @@ import numpy as np
 from real2sim.compute.threads import parallel_map
 from real2sim.logs.check import check_log
 from real2sim.logs.model import DriveLog, LogCamera, Track
-from real2sim.scene.cameras import Pinhole
+from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import transform_points
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
@@ -96,7 +96,7 @@ class Photo:
     frame: int
     """Index into `Recording.times`."""
     time: float
-    lens: Pinhole
+    lens: Lens
     ego_from_camera: Array
     """Relative to the ego at the frame's time, so it includes the ego's motion until this image's."""
     image: Array
@@ -185,6 +185,6 @@ def load(log: DriveLog, selection: Selection) -> Recording:
     return Recording(log, selection, log_times - log_times[0], ego, cameras, photos, sweeps, tuple(boxes))
 
 
-def resize(image: Array, lens: Pinhole) -> Array:
+def resize(image: Array, lens: Lens) -> Array:
     """`image` averaged down to the size of `lens`."""
     return cv2.resize(image, (lens.width, lens.height), interpolation=cv2.INTER_AREA)

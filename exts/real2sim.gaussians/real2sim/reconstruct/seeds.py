@@ -11,7 +11,7 @@ from real2sim.reconstruct.evidence import Evidence, cells_of, in_view
 from real2sim.reconstruct.motion import Motion
 from real2sim.reconstruct.recording import Recording, resize
 from real2sim.reconstruct.stereo import stereo_depth
-from real2sim.scene.cameras import Pinhole
+from real2sim.scene.lenses import Lens
 from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
 from real2sim.scene.poses import transform_points
 from real2sim.scene.road import RoadSurface
@@ -91,7 +91,7 @@ def sow(
     return Seeds(_gaussians(static[~on_road]), _flat_gaussians(_thinned(paving), road), actors, pixels_apart)
 
 
-def _pixels_apart(lens: Pinhole) -> float:
+def _pixels_apart(lens: Lens) -> float:
     return max(_SPACING_ANGLE * lens.fx, _MIN_SPACING_PIXELS)
 
 

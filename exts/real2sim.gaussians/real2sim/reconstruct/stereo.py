@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from real2sim.reconstruct.recording import Photo, resize
-from real2sim.scene.cameras import Pinhole
+from real2sim.scene.lenses import Lens
 from real2sim.support.arrays import Array
 
 _MAX_WIDTH = 640
@@ -20,7 +20,7 @@ _MAX_MISMATCH = 1.0
 """Pixels, both off the epipolar line and between the flow there and the flow back."""
 
 
-def stereo_depth(photos: tuple[Photo, ...], poses: Array, index: int, grid: Pinhole) -> Array:
+def stereo_depth(photos: tuple[Photo, ...], poses: Array, index: int, grid: Lens) -> Array:
     """[H, W] depths on `grid` for `photos[index]`, or 0. `poses` are all photos' world_from_camera."""
     lens = photos[index].lens.downscaled(max(1.0, photos[index].lens.width / _MAX_WIDTH))
     grey = cv2.cvtColor(resize(photos[index].image, lens), cv2.COLOR_RGB2GRAY)
@@ -48,7 +48,7 @@ def _partners(photos: tuple[Photo, ...], poses: Array, index: int) -> list[int]:
 
 
 def _triangulate(
-    grey: Array, lens: Pinhole, other: Photo, camera_from_other: Array, grid: Pinhole
+    grey: Array, lens: Lens, other: Photo, camera_from_other: Array, grid: Lens
 ) -> tuple[Array, Array]:
     """Depth and parallax on `grid`. Parallax is 0 where the match is not trusted."""
     other_lens = other.lens.downscaled(max(1.0, other.lens.fx / lens.fx))
@@ -82,6 +82,6 @@ def _triangulate(
     return depth, parallax * (matched & (parallax > _MIN_PARALLAX) & (depth > 1.5))
 
 
-def _matrix(lens: Pinhole) -> Array:
+def _matrix(lens: Lens) -> Array:
     """The intrinsics in OpenCV's convention."""
     return np.array([[lens.fx, 0, lens.cx - 0.5], [0, lens.fy, lens.cy - 0.5], [0, 0, 1]])

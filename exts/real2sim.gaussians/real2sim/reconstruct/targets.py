@@ -7,7 +7,7 @@ import numpy as np
 
 from real2sim.reconstruct.evidence import Evidence, depth_image
 from real2sim.reconstruct.recording import Photo, resize
-from real2sim.scene.cameras import Pinhole
+from real2sim.scene.lenses import Lens
 from real2sim.support.arrays import Array
 
 # The values of a guide. Those between SOLID and SKY are LiDAR depths, in steps of DEPTH_UNIT metres.
@@ -17,7 +17,7 @@ DEPTH_UNIT = 1 / 256
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    lens: Pinhole
+    lens: Lens
     colour: Array
     """[3, H, W] uint8."""
     guide: Array

@@ -10,14 +10,15 @@ from torch import Tensor
 
 from real2sim.render import table
 from real2sim.render.interface import BLUR, NEAR_PLANE
-from real2sim.render.tensors import Splats, TensorRenderer
-from real2sim.scene.cameras import Pinhole
+from real2sim.render.optics import Splats
+from real2sim.render.tensors import TensorRenderer
+from real2sim.scene.lenses import Lens
 
 _TILE = 16
 
 
 class GsplatStages:
-    def project(self, rows: Tensor, opacities: Tensor, camera_from_local: Tensor, lens: Pinhole) -> Splats:
+    def project(self, rows: Tensor, opacities: Tensor, camera_from_local: Tensor, lens: Lens) -> Splats:
         # gsplat takes the view's upper 3 x 3 as a plain matrix, so an actor may be scaled or sheared.
         view = torch.cat([camera_from_local, rows.new_tensor([[0, 0, 0, 1]])])
         intrinsics = rows.new_tensor([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]])
@@ -39,7 +40,7 @@ class GsplatStages:
     def harmonics(self, degree: int, offsets: Tensor, coefficients: Tensor) -> Tensor:
         return gsplat.spherical_harmonics(degree, offsets, coefficients)
 
-    def blend(self, splats: Splats, features: Tensor, lens: Pinhole) -> tuple[Tensor, Tensor]:
+    def blend(self, splats: Splats, features: Tensor, lens: Lens) -> tuple[Tensor, Tensor]:
         across, down = -(-lens.width // _TILE), -(-lens.height // _TILE)
         _, keys, order = gsplat.isect_tiles(
             splats.centres[None], splats.radii[None], splats.depths[None], _TILE, across, down

@@ -14,7 +14,7 @@ from real2sim.support.arrays import Array
 NEAR_PLANE = 0.2
 """Metres. A Gaussian whose centre is nearer is not drawn."""
 BLUR = 0.3
-"""Square pixels added to each projected variance, as in 3DGS and gsplat."""
+"""The least square pixels added to each projected variance, as in 3DGS and gsplat."""
 TANGENT_MARGIN = 0.15
 """Past this share of the image beyond its edge, a Gaussian is shaped as if it stood at that margin."""
 MIN_ALPHA = 1 / 255
@@ -23,6 +23,12 @@ MAX_ALPHA = 0.999
 """The cap on opacity."""
 MIN_TRANSMITTANCE = 1e-3
 """A pixel takes no more Gaussians once less than this shows through it."""
+SHUTTER_ROUNDS = 2
+"""Of Newton's method, which finds the moment at which a rolling shutter meets a Gaussian."""
+SHUTTER_REACH = 0.6
+"""The share of the readout, to either side of its middle, beyond which that moment is not sought."""
+MIN_OVERTAKING = 0.25
+"""The shutter is taken to gain on a Gaussian by at least this share of its own speed."""
 SKY_SPACING = 8
 """The sky is sampled at every eighth pixel corner, and interpolated between."""
 
@@ -36,11 +42,13 @@ class Frame:
     alpha: Array | None = None
     """[H, W] float32: how much of each pixel the Gaussians cover."""
     depth: Array | None = None
-    """[H, W] float32 metres along the optical axis: Σ weight * z / alpha, or 0 where alpha is below 0.5."""
+    """[H, W] float32 metres, as `Lens` measures it: Σ weight * depth / alpha, or 0 where alpha is below 0.5."""
     instance: Array | None = None
     """[H, W] uint16: the actor with the most weight, or 0 where background and sky together have more."""
     provenance: Array | None = None
     """[H, W] uint8: the `Provenance` with the most weight, or 0 for the sky. No renderer fills it in."""
+    trust: Array | None = None
+    """[H, W] uint8: how far the recording vouches for each pixel, up to 255. No renderer fills it in."""
 
 
 class Renderer(Protocol):

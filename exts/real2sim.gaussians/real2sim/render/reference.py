@@ -5,40 +5,15 @@ import math
 import torch
 from torch import Tensor
 
-from real2sim.render import table
-from real2sim.render.interface import BLUR, MIN_ALPHA, MIN_TRANSMITTANCE, NEAR_PLANE, TANGENT_MARGIN
-from real2sim.render.tensors import Splats, TensorRenderer
-from real2sim.scene.cameras import Pinhole
-
-
-def rotation_matrices(quaternions: Tensor) -> Tensor:
-    """[..., 3, 3] from quaternions [..., 4] of any length, w first."""
-    w, x, y, z = torch.nn.functional.normalize(quaternions, dim=-1).unbind(-1)
-    zero = torch.zeros_like(w)
-    cross = torch.stack([zero, -z, y, z, zero, -x, -y, x, zero], -1).unflatten(-1, (3, 3))
-    return torch.eye(3).to(cross) + 2 * (w[..., None, None] * cross + cross @ cross)
+from real2sim.render.interface import MIN_ALPHA, MIN_TRANSMITTANCE
+from real2sim.render.optics import Splats, project
+from real2sim.render.tensors import TensorRenderer
+from real2sim.scene.lenses import Lens
 
 
 class ReferenceStages:
-    def project(self, rows: Tensor, opacities: Tensor, camera_from_local: Tensor, lens: Pinhole) -> Splats:
-        linear, shift = camera_from_local[:, :3], camera_from_local[:, 3]
-        focal, centre = rows.new_tensor([lens.fx, lens.fy]), rows.new_tensor([lens.cx, lens.cy])
-        size = rows.new_tensor([lens.width, lens.height])
-        positions = rows[:, table.MEAN] @ linear.T + shift
-        depths = positions[:, 2]
-        zoom = focal / depths.clamp(min=NEAR_PLANE)[:, None]
-        centres = positions[:, :2] * zoom + centre
-
-        slopes = (centres.clamp(-TANGENT_MARGIN * size, (1 + TANGENT_MARGIN) * size) - centre) / focal
-        jacobians = zoom[..., None] * (linear[:2] - slopes[..., None] * linear[2])
-        axes = jacobians @ rotation_matrices(rows[:, table.ROTATION]) * rows[:, None, table.LOG_SCALE].exp()
-        covariances = axes @ axes.mT + BLUR * torch.eye(2).to(rows)
-        conics = torch.linalg.inv(covariances).flatten(1)[:, [0, 1, 3]]
-
-        variances = covariances.diagonal(dim1=1, dim2=2)
-        reach = (2 * (opacities / MIN_ALPHA).log()[:, None] * variances).clamp(min=0.25).sqrt().detach()
-        in_view = (depths > NEAR_PLANE) & ((centres + reach >= 0.5) & (centres - reach < size - 0.5)).all(1)
-        return Splats(reach.ceil().int() * in_view[:, None], centres, depths, conics, opacities)
+    def project(self, rows: Tensor, opacities: Tensor, camera_from_local: Tensor, lens: Lens) -> Splats:
+        return project(rows, opacities, camera_from_local, lens)
 
     def harmonics(self, degree: int, offsets: Tensor, coefficients: Tensor) -> Tensor:
         """From the definition: associated Legendre functions, with the Condon-Shortley phase."""
@@ -61,7 +36,7 @@ class ReferenceStages:
             cosine, sine = x * cosine - y * sine, x * sine + y * cosine
         return total
 
-    def blend(self, splats: Splats, features: Tensor, lens: Pinhole) -> tuple[Tensor, Tensor]:
+    def blend(self, splats: Splats, features: Tensor, lens: Lens) -> tuple[Tensor, Tensor]:
         shown = (splats.radii[:, 0] > 0).nonzero()[:, 0]
         order = shown[splats.depths[shown].argsort(stable=True)]
         xx, xy, yy = splats.conics[order].unbind(1)

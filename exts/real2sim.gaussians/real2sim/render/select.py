@@ -12,7 +12,8 @@ from real2sim.compute.devices import Device, start_warp
 from real2sim.render.cpu.forward import CpuRenderer
 from real2sim.render.cpu.screen import CpuPresenter
 from real2sim.render.interface import Presenter, Renderer
-from real2sim.scene.cameras import Pinhole, View
+from real2sim.scene.cameras import View
+from real2sim.scene.lenses import Lens
 from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
 from real2sim.scene.poses import rigid
 from real2sim.scene.snapshot import Placed, Snapshot
@@ -33,7 +34,7 @@ def cuda_problem() -> str | None:
         return f"gsplat is not installed; {INSTALL_GSPLAT}"
     one = np.ones((1, 3), np.float32)
     white = Gaussians(0 * one, one, np.eye(1, 4, dtype=np.float32), one[:, 0], harmonics_from_colours(one))
-    view = View(Pinhole(16, 16, 16, 16, 8, 8), rigid(translation=(0, 0, -2)))
+    view = View(Lens(16, 16, 16, 16, 8, 8), rigid(translation=(0, 0, -2)))
     try:
         with redirect_stdout(sys.stderr):
             frame = _cuda_renderer().render(Snapshot((Placed(white),)), view)

@@ -7,14 +7,19 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from real2sim.render.interface import BLUR
 from real2sim.render.table import MAX_WAVES, Layout, layout_of, pack, to_rows
-from real2sim.scene.cameras import Pinhole, View
+from real2sim.scene.cameras import READOUT_SHARES, View
+from real2sim.scene.lenses import Lens
 from real2sim.scene.gaussians import Gaussians, wave_weights
 from real2sim.scene.snapshot import Snapshot
 from real2sim.support.arrays import Array
 
 Data = TypeVar("Data")
 
+DRIFT_TERMS = 4
+
+_DRIFT_FIT = np.linalg.pinv(READOUT_SHARES[:, None] ** np.arange(1, DRIFT_TERMS + 1))
 _BLACK_SKY = np.zeros((1, 1, 3), np.float32)
 
 
@@ -22,7 +27,7 @@ _BLACK_SKY = np.zeros((1, 1, 3), np.float32)
 class Shot(Generic[Data]):
     """P tables before a lens. The rasterisers give gradients for every field of type `Data`."""
 
-    lens: Pinhole
+    lens: Lens
     tables: Sequence[Data]
     layouts: Sequence[Layout]
     camera_from_local: Data
@@ -35,6 +40,33 @@ class Shot(Generic[Data]):
     """See `Sky.texture`."""
     sky_from_camera: Array
     """[3, 3]."""
+    dilations: Array
+    """[P]: see `dilation`."""
+    drift: Array | None
+    """[P, DRIFT_TERMS, 3, 4], for a rolling shutter: see `readout_drift`."""
+
+
+def dilation(lens: Lens, pixel_angle: float) -> float:
+    """The square pixels of variance that belong to Gaussians which were fitted to pixels of that angle.
+
+    They were fitted with `BLUR` added, so that much is part of their look, and scales with the picture. What
+    a coarser picture lacks of `BLUR` is added as a filter, which spreads a splat and dims it to match. So
+    nothing thickens when a scene is drawn smaller, or erodes when it is drawn larger, and at the recorded
+    size the picture is that of any other rasteriser.
+    """
+    return BLUR * lens.fx * lens.fy * pixel_angle**2 if pixel_angle else BLUR
+
+
+def readout_drift(lens: Lens, travel: Array | None, twists: Array) -> Array | None:
+    """At a share s of the readout, a part's point p in the camera's frame has gained Σ s^(j+1) drift[j] p.
+
+    `travel` is a `View`'s, and `twists` [P, 4, 4] are as `Placed.twist`, in the camera's frame.
+    """
+    if not lens.readout_seconds:
+        return None
+    moved = np.eye(4) + (lens.readout_seconds * READOUT_SHARES)[:, None, None] * twists[:, None]
+    seen = moved if travel is None else np.linalg.inv(travel) @ moved
+    return np.einsum("jk,pkab->pjab", _DRIFT_FIT, (seen - np.eye(4))[:, :, :3])
 
 
 class ShotMaker(Generic[Data]):
@@ -55,7 +87,9 @@ class ShotMaker(Generic[Data]):
             self._sky = texture, self._upload(np.ascontiguousarray(texture, np.float32))
         # Composed in float64, so a scene far from the origin draws as well as one on it.
         world_from_local = np.reshape([part.world_from_local for part in parts], (-1, 4, 4))
-        camera_from_local = (np.linalg.inv(view.world_from_camera) @ world_from_local)[:, :3]
+        camera_from_world = np.linalg.inv(view.world_from_camera)
+        camera_from_local = (camera_from_world @ world_from_local)[:, :3]
+        twists = np.reshape([np.zeros((4, 4)) if p.twist is None else p.twist for p in parts], (-1, 4, 4))
         eyes = -(np.linalg.pinv(camera_from_local[..., :3]) @ camera_from_local[..., 3:])[..., 0]
         world_from_sky = np.eye(3) if sky is None else sky.world_from_sky
         return Shot(
@@ -73,6 +107,8 @@ class ShotMaker(Generic[Data]):
             ),
             sky=self._sky[1],
             sky_from_camera=world_from_sky.T @ view.world_from_camera[:3, :3],
+            dilations=np.array([dilation(view.lens, part.pixel_angle) for part in parts]),
+            drift=readout_drift(view.lens, view.travel, camera_from_world @ twists @ view.world_from_camera),
         )
 
 

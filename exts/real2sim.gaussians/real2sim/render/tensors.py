@@ -1,45 +1,33 @@
 """Rasterising in torch, under autograd: all that the reference and the CUDA back end have in common."""
 
+import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from real2sim.render import table
-from real2sim.render.interface import MAX_ALPHA, MIN_ALPHA, SKY_SPACING, Frame, labels_without_shadows
+from real2sim.render.interface import BLUR, MAX_ALPHA, MIN_ALPHA, SKY_SPACING, Frame, labels_without_shadows
+from real2sim.render.optics import Splats, project
 from real2sim.render.shot import Shot, ShotMaker, number_actors
-from real2sim.scene.cameras import Exposure, Pinhole, View
+from real2sim.scene.cameras import Exposure, View
+from real2sim.scene.lenses import Lens
 from real2sim.scene.gaussians import DC_BASIS
 from real2sim.scene.snapshot import Snapshot
-
-
-class Splats(NamedTuple):
-    """N Gaussians on the screen."""
-
-    radii: Tensor
-    """[N, 2] int32 pixels across and down; 0 where the Gaussian is not in view."""
-    centres: Tensor
-    """[N, 2]."""
-    depths: Tensor
-    """[N]."""
-    conics: Tensor
-    """[N, 3]: xx, xy and yy of the inverse covariance."""
-    opacities: Tensor
-    """[N]."""
 
 
 class Stages(Protocol):
     """The three steps that a back end supplies."""
 
-    def project(self, rows: Tensor, opacities: Tensor, camera_from_local: Tensor, lens: Pinhole) -> Splats:
-        """`rows` [N, channels] are laid out as in `table`."""
+    def project(self, rows: Tensor, opacities: Tensor, camera_from_local: Tensor, lens: Lens) -> Splats:
+        """As `optics.project`, for a plain pinhole at the size that the Gaussians were fitted for."""
 
     def harmonics(self, degree: int, offsets: Tensor, coefficients: Tensor) -> Tensor:
         """[N, 3] sums of `coefficients` [N, K, 3] in the directions of `offsets` [N, 3]."""
 
-    def blend(self, splats: Splats, features: Tensor, lens: Pinhole) -> tuple[Tensor, Tensor]:
+    def blend(self, splats: Splats, features: Tensor, lens: Lens) -> tuple[Tensor, Tensor]:
         """Weighted sums [H, W, C] of `features` [N, C], and alpha [H, W].
 
         Its backward pass sets `splats.centres.absgrad`, the sum over pixels of the gradient's size.
@@ -54,6 +42,8 @@ class Drawing:
     """One for each row of each table in turn."""
     sky: Tensor
     """[3, H, W]."""
+    tally: tuple[Tensor, Tensor] | None = None
+    """If it was asked for, zero, and the leaf [N, 1] by which its gradient is each splat's weight in pixels."""
 
 
 def rows_of(packed: Tensor) -> Tensor:
@@ -61,13 +51,18 @@ def rows_of(packed: Tensor) -> Tensor:
     return packed.transpose(1, 2).flatten(0, 1)
 
 
-def draw(stages: Stages, shot: Shot[Tensor]) -> Drawing:
+def draw(stages: Stages, shot: Shot[Tensor], *, tally: bool = False) -> Drawing:
     projected, colours = [], []
     for index, (packed, layout) in enumerate(zip(shot.tables, shot.layouts, strict=True)):
         rows = rows_of(packed)
         opacities = rows[:, table.OPACITY_LOGIT].sigmoid().clamp(max=MAX_ALPHA)
-        splats = stages.project(rows, opacities, shot.camera_from_local[index], shot.lens)
-        projected.append(splats._replace(radii=splats.radii * (opacities > MIN_ALPHA)[:, None]))
+        pose, dilation = shot.camera_from_local[index], float(shot.dilations[index])
+        if shot.lens.bends or shot.drift is not None or not math.isclose(dilation, BLUR, rel_tol=1e-3):
+            drift = None if shot.drift is None else shot.drift[index]
+            splats = project(rows, opacities, pose, shot.lens, dilation, drift)
+        else:
+            splats = stages.project(rows, opacities, pose, shot.lens)
+        projected.append(splats._replace(radii=splats.radii * (splats.opacities > MIN_ALPHA)[:, None]))
         coefficients = rows[:, layout.harmonics].unflatten(1, (-1, 3))
         colour = 0.5 + stages.harmonics(layout.degree, rows[:, table.MEAN] - shot.eyes[index], coefficients)
         if layout.waves:
@@ -81,9 +76,12 @@ def draw(stages: Stages, shot: Shot[Tensor]) -> Drawing:
         nothing = Splats(none[:, :2].int(), none[:, :2], none[:, 0], none, none[:, 0])
         return Drawing(torch.cat([sky, torch.zeros_like(sky[:2])]), nothing, sky)
     splats = Splats(*(torch.cat(column) for column in zip(*projected, strict=True)))
-    sums, alpha = stages.blend(splats, torch.cat([torch.cat(colours), splats.depths[:, None]], 1), shot.lens)
+    blank = sky.new_zeros(len(splats.depths), int(tally), requires_grad=tally)
+    features = torch.cat([torch.cat(colours), splats.depths[:, None], blank], 1)
+    sums, alpha = stages.blend(splats, features, shot.lens)
     sums = sums.permute(2, 0, 1)
-    return Drawing(torch.cat([sums[:3] + (1 - alpha) * sky, sums[3:], alpha[None]]), splats, sky)
+    planes = torch.cat([sums[:3] + (1 - alpha) * sky, sums[3:4], alpha[None]])
+    return Drawing(planes, splats, sky, (sums[4].sum(), blank) if tally else None)
 
 
 def _sky_image(shot: Shot[Tensor]) -> Tensor:
@@ -115,7 +113,7 @@ def _to_bytes(image: Tensor) -> Tensor:
     return (image.clamp(0, 1) * 255 + 0.5).byte().contiguous()
 
 
-def _resampled(image: Tensor, lens: Pinhole) -> Tensor:
+def _resampled(image: Tensor, lens: Lens) -> Tensor:
     """[H, W], from the nearest pixels."""
     rows, columns = (
         (2 * torch.arange(ours, device=image.device) + 1) * theirs // (2 * ours)

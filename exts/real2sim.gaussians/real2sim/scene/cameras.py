@@ -1,47 +1,15 @@
-"""Lenses, and cameras placed in the world."""
+"""Cameras placed in the world."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from real2sim.scene.lenses import Lens
 from real2sim.support.arrays import Array
 
-
-@dataclass(frozen=True)
-class Pinhole:
-    """A lens without distortion, in pixels.
-
-    The image spans (0, 0) to (width, height), so the first pixel's centre is (0.5, 0.5), and resizing
-    scales every value alike. Calibrations in OpenCV's convention gain 0.5 on `cx` and `cy` when read.
-    """
-
-    width: int
-    height: int
-    fx: float
-    fy: float
-    cx: float
-    cy: float
-
-    def resized(self, width: int, height: int) -> "Pinhole":
-        """The same field of view on another grid of pixels."""
-        across, down = width / self.width, height / self.height
-        return Pinhole(width, height, self.fx * across, self.fy * down, self.cx * across, self.cy * down)
-
-    def downscaled(self, factor: float) -> "Pinhole":
-        return self.resized(max(1, round(self.width / factor)), max(1, round(self.height / factor)))
-
-    def project(self, points: Array) -> Array:
-        """Image positions [..., 2] of points [..., 3] in front of the camera."""
-        return points[..., :2] / points[..., 2:] * (self.fx, self.fy) + (self.cx, self.cy)
-
-    def rays(self, positions: Array) -> Array:
-        """The points [..., 3] at depth 1 that project to image `positions` [..., 2]."""
-        flat = (positions - (self.cx, self.cy)) / (self.fx, self.fy)
-        return np.concatenate([flat, np.ones_like(flat[..., :1])], axis=-1)
-
-    def pixel_centres(self) -> Array:
-        """[height, width, 2] image positions."""
-        return np.stack(np.meshgrid(np.arange(self.width), np.arange(self.height)), axis=-1) + 0.5
+READOUT_SHARES = np.linspace(-0.5, 0.5, 9)
+"""The moments, as shares of `Lens.readout_seconds`, at which a rolling shutter's poses are taken."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +24,16 @@ class Exposure:
 class View:
     """A camera at one instant."""
 
-    lens: Pinhole
+    lens: Lens
     world_from_camera: Array
     exposure: Exposure = Exposure()
+    travel: Array | None = None
+    """[K, 4, 4] its poses at `READOUT_SHARES`, relative to `world_from_camera`. Without them it stands."""
+
+
+def travel_of(lens: Lens, time: float, pose_at: Callable[[float], Array]) -> Array | None:
+    """`View.travel` at `time`, of a camera whose pose at any time is known."""
+    if not lens.readout_seconds:
+        return None
+    poses = [pose_at(when) for when in time + lens.readout_seconds * READOUT_SHARES]
+    return np.linalg.inv(pose_at(time)) @ poses

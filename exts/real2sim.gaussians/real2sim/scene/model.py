@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from real2sim.scene.cameras import Exposure, Pinhole
+from real2sim.scene.cameras import Exposure
+from real2sim.scene.lenses import Lens
 from real2sim.scene.gaussians import Gaussians
 from real2sim.scene.poses import Trajectory
 from real2sim.scene.shadows import Sunlight
@@ -72,7 +73,7 @@ class Actor:
 @dataclass(frozen=True, eq=False)
 class RigCamera:
     name: str
-    lens: Pinhole
+    lens: Lens
     ego_from_camera: Array
     exposures: tuple[Exposure, ...]
     """One for each frame."""

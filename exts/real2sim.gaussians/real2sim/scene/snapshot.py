@@ -26,6 +26,8 @@ class Sky:
     """
     world_from_sky: Array = field(default_factory=lambda: np.eye(3))
     """[3, 3] rotation."""
+    seen: Array | None = None
+    """[h, 2 * h] bool, laid out alike: the directions in which a camera saw the sky."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,10 @@ class Placed:
     """[3] where the cameras were at this time, in its own frame."""
     shadow: bool = False
     """Whether it only darkens what is behind it, and so is no part of depth or labels."""
+    pixel_angle: float = 0.0
+    """Radians across the pixels that it was fitted to, or 0 if that is not known. See `render.shot`."""
+    twist: Array | None = None
+    """[4, 4] takes its points in the world to their velocities, for a rolling shutter."""
 
     def wave_strength(self, eye: Array) -> float:
         """How much of its colour waves shows from `eye` [3], in its own frame.

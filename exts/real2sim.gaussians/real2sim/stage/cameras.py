@@ -1,11 +1,12 @@
-"""Pinhole cameras as USD cameras, whose standard attributes hold the exact intrinsics."""
+"""Lens cameras as USD cameras, whose standard attributes hold the exact intrinsics."""
 
 import math
 
 import numpy as np
 from pxr import Gf, Sdf, Usd, UsdGeom
 
-from real2sim.scene.cameras import Exposure, Pinhole, View
+from real2sim.scene.cameras import Exposure, View
+from real2sim.scene.lenses import Lens
 from real2sim.scene.model import RigCamera
 from real2sim.stage.schema import CAMERA_API, apply_api, authored, own_attribute
 from real2sim.stage.space import (
@@ -100,7 +101,7 @@ def view_from_matrices(
         raise InputError("splats are drawn only through a perspective camera")
     width, height = size
     across, down = projection[:2] / -projection[3, 2]
-    lens = Pinhole(
+    lens = Lens(
         width,
         height,
         fx=float(across[0] * width / 2),
@@ -120,7 +121,7 @@ def _scaled(exposure: Exposure, factor: float) -> Exposure:
     return Exposure(tuple(gain), tuple(bias))
 
 
-def _read_lens(camera: UsdGeom.Camera, when: float, where: str) -> Pinhole:
+def _read_lens(camera: UsdGeom.Camera, when: float, where: str) -> Lens:
     if camera.GetProjectionAttr().Get(when) != UsdGeom.Tokens.perspective:
         raise InputError(f"{where}: only perspective cameras can be rendered")
     focal_length = camera.GetFocalLengthAttr().Get(when)
@@ -137,13 +138,13 @@ def _read_lens(camera: UsdGeom.Camera, when: float, where: str) -> Pinhole:
         width, height = resolution
     cx = width * (0.5 - camera.GetHorizontalApertureOffsetAttr().Get(when) / across)
     cy = height * (0.5 + camera.GetVerticalApertureOffsetAttr().Get(when) / down)
-    return Pinhole(width, height, focal_length * width / across, focal_length * height / down, cx, cy)
+    return Lens(width, height, focal_length * width / across, focal_length * height / down, cx, cy)
 
 
-def _fitted(lens: Pinhole, width: int, height: int) -> Pinhole:
+def _fitted(lens: Lens, width: int, height: int) -> Lens:
     scale = width / lens.width
     spare_rows = height - lens.height * scale
     if abs(spare_rows) <= 1:
         return lens.resized(width, height)
     cx, cy = lens.cx * scale, lens.cy * scale + spare_rows / 2
-    return Pinhole(width, height, lens.fx * scale, lens.fy * scale, cx, cy)
+    return Lens(width, height, lens.fx * scale, lens.fy * scale, cx, cy)

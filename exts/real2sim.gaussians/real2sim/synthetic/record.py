@@ -10,7 +10,8 @@ from scipy.spatial.transform import Rotation
 from real2sim.compute.devices import Device
 from real2sim.logs.model import Capture, DriveLog, LogCamera, LogLidar, Track
 from real2sim.logs.plain.writer import check_log_folder, write_log
-from real2sim.scene.cameras import Pinhole, View
+from real2sim.scene.cameras import View
+from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import FORWARD_FROM_CAMERA, Trajectory, rigid
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
@@ -66,7 +67,7 @@ def street_log(street: Street, frames: int, size: tuple[int, int], path: Path) -
     times = np.arange(frames) / FRAME_RATE
     beams = _lidar_beams(steps=size[0])
 
-    def picture(lens: Pinhole, ego_from_camera: Array, time: float) -> Array:
+    def picture(lens: Lens, ego_from_camera: Array, time: float) -> Array:
         return street.look(View(lens, street.ego_motion(time) @ ego_from_camera), time).picture
 
     def sweep(time: float) -> Array:
@@ -81,7 +82,7 @@ def street_log(street: Street, frames: int, size: tuple[int, int], path: Path) -
     cameras = []
     for name, heading, share in _CAMERAS:
         width, height = round(size[0] * share), round(size[1] * share)
-        lens = Pinhole(width, height, _FOCAL_LENGTH * width, _FOCAL_LENGTH * width, width / 2, height / 2)
+        lens = Lens(width, height, _FOCAL_LENGTH * width, _FOCAL_LENGTH * width, width / 2, height / 2)
         turn = Rotation.from_euler("z", heading, degrees=True)
         mount = rigid(turn * FORWARD_FROM_CAMERA, np.add(turn.apply((0.5, 0, 0)), (0.5, 0, 1.65)))
         cameras.append(LogCamera(name, lens, mount, captures(partial(picture, lens, mount))))

@@ -8,7 +8,8 @@ from functools import lru_cache, partial
 import cv2
 import numpy as np
 
-from real2sim.scene.cameras import Pinhole, View
+from real2sim.scene.cameras import View
+from real2sim.scene.lenses import Lens
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError, unknown_name
 from real2sim.synthetic.scenery import build_scenery
@@ -109,7 +110,7 @@ class Street:
 
 
 @lru_cache(maxsize=4)
-def _pixels(lens: Pinhole) -> tuple[Array, Array]:
+def _pixels(lens: Lens) -> tuple[Array, Array]:
     """Each pixel's centre [N, 2], and its ray [N, 3] to depth 1."""
     centres = lens.pixel_centres().reshape(-1, 2)
     return centres, lens.rays(centres).astype(np.float32)

@@ -9,7 +9,8 @@ import viser
 from scipy.spatial.transform import Rotation
 
 from real2sim.editor.editor import Editor
-from real2sim.scene.cameras import Pinhole, View
+from real2sim.scene.cameras import View
+from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import rigid
 from real2sim.support.arrays import Array
 from real2sim.web.framing import Orbit, close_up, overview
@@ -37,7 +38,7 @@ class _Report:
     def of(cls, camera: viser.CameraHandle) -> "_Report":
         width, height = max(camera.image_width, 1), max(camera.image_height, 1)
         focal = height / 2 / math.tan(camera.fov / 2)
-        lens = Pinhole(width, height, focal, focal, width / 2, height / 2)
+        lens = Lens(width, height, focal, focal, width / 2, height / 2)
         lens = lens.downscaled(max(1.0, math.sqrt(width * height / MAX_PIXELS)))
         pose = rigid(Rotation.from_quat(camera.wxyz, scalar_first=True), camera.position)
         return cls(View(lens, pose), camera.look_at.copy())
@@ -112,7 +113,7 @@ class Camera:
         self._report = _Report.of(camera)
 
 
-def _enclosing(rig: Pinhole, tab: Pinhole) -> tuple[Pinhole, Frame]:
+def _enclosing(rig: Lens, tab: Lens) -> tuple[Lens, Frame]:
     """The centred lens of a tab's size, as its gizmos need, that just holds all that `rig` sees."""
     corners = rig.rays(np.array([[0.0, 0.0], [rig.width, rig.height]]))[:, :2]
     focal = float(np.min((tab.cx, tab.cy) / np.abs(corners).max(axis=0)))

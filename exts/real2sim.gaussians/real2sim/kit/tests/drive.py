@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from real2sim.scene.cameras import Exposure, Pinhole
+from real2sim.scene.cameras import Exposure
+from real2sim.scene.lenses import Lens
 from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
 from real2sim.scene.model import Actor, Mesh, RigCamera, Scene
 from real2sim.scene.poses import Trajectory, rigid
@@ -30,7 +31,7 @@ def write_drive(path: Path) -> None:
         ),
         ego=_path((0, 0, 0), (0, 0, 0)),
         cameras=(
-            RigCamera("front", Pinhole(320, 180, 240, 240, 160, 90), ego_from_camera, (Exposure(),) * 2),
+            RigCamera("front", Lens(320, 180, 240, 240, 160, 90), ego_from_camera, (Exposure(),) * 2),
         ),
         lidars=(),
         frame_numbers=(0, 1),

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from real2sim.logs.text import parse_numbers, read_text
-from real2sim.scene.cameras import Pinhole
+from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import rigid
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
@@ -39,7 +39,7 @@ class CalibrationFile:
         matrix[:3, :3] = rotation
         return matrix
 
-    def rectified_camera(self, number: str) -> tuple[Pinhole, Array]:
+    def rectified_camera(self, number: str) -> tuple[Lens, Array]:
         """The lens of camera `number` ("02") after rectification, and its `camera_from_camera0` [4, 4]."""
         projection = self.numbers(f"P_rect_{number}", 12).reshape(3, 4)
         width, height = self.numbers(f"S_rect_{number}", 2)
@@ -48,5 +48,5 @@ class CalibrationFile:
             raise InputError(f"{self.path}: camera {number} needs a positive focal length and image size")
         # The last column is K times the camera's offset. All cameras share camera 0's rectifying rotation.
         offset = np.linalg.solve([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], projection[:, 3])
-        lens = Pinhole(round(width), round(height), fx, fy, cx + 0.5, cy + 0.5)
+        lens = Lens(round(width), round(height), fx, fy, cx + 0.5, cy + 0.5)
         return lens, rigid(translation=offset) @ self.transform("R_rect_00")

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from real2sim.logs.captures import image_capture, sweep_capture
 from real2sim.logs.model import DriveLog, LogCamera, LogLidar, Track
 from real2sim.logs.plain.manifest import MANIFEST_NAME, Pose, TimedPose, read_manifest
-from real2sim.scene.cameras import Pinhole
+from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import Trajectory, rigid
 from real2sim.support.arrays import Array
 
@@ -43,7 +43,7 @@ def read_plain_log(path: Path) -> DriveLog:
 
     cameras = []
     for camera in manifest.cameras:
-        lens = Pinhole(camera.width, camera.height, camera.fx, camera.fy, camera.cx + 0.5, camera.cy + 0.5)
+        lens = Lens(camera.width, camera.height, camera.fx, camera.fy, camera.cx + 0.5, camera.cy + 0.5)
         images = {frame: image_capture(time, file, lens) for frame, time, file in files(camera.name)}
         cameras.append(LogCamera(camera.name, lens, _matrices([camera.ego_from_camera])[0], images))
     lidars = []

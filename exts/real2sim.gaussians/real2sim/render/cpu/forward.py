@@ -1,13 +1,17 @@
 """The forward pass: buffers, and the order of the kernels."""
 
+import math
+from functools import lru_cache
+
 import numpy as np
 
-from real2sim.compute.native import LANES, Library, Structs
+from real2sim.compute.native import LANES, Library, Structs, aligned_zeros
 from real2sim.compute.threads import thread_count
 from real2sim.render.cpu.library import FORWARD, PLANES, TILE
 from real2sim.render.interface import SKY_SPACING, Frame, labels_without_shadows
 from real2sim.render.shot import Shot, ShotMaker, number_actors
-from real2sim.scene.cameras import Pinhole, View
+from real2sim.scene.cameras import View
+from real2sim.scene.lenses import Lens
 from real2sim.scene.snapshot import Snapshot
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
@@ -82,7 +86,7 @@ class Pipeline:
         across, down = -(-lens.width // TILE), -(-lens.height // TILE)
         self.tiles = across * down
         self._describe_parts(shot, actors)
-        raster.set(**vars(lens), tiles_across=across, tiles_down=down, sky_from_camera=shot.sky_from_camera)
+        raster.set(**_optics(lens), tiles_across=across, tiles_down=down, sky_from_camera=shot.sky_from_camera)
         raster.set(sky=shot.sky, sky_height=shot.sky.shape[0], sky_width=shot.sky.shape[1])
         self._sky_rows = down * TILE // SKY_SPACING + 1
         raster.reserve("sky_nodes", self._sky_rows * (across * TILE // SKY_SPACING + 1))
@@ -92,7 +96,7 @@ class Pipeline:
     def _sample_sky(self) -> None:
         self.run("sample_sky", self._sky_rows)
 
-    def _lay_out_lists(self, lens: Pinhole) -> None:
+    def _lay_out_lists(self, lens: Lens) -> None:
         raster = self.raster
         starts = raster.reserve("tile_starts", self.tiles + 1)
         self.run("lay_out_lists", 1)
@@ -117,6 +121,7 @@ class Pipeline:
         parts = self._parts.array
         parts["camera_from_local"], parts["eye"] = shot.camera_from_local, shot.eyes
         parts["wave_weights"], parts["actor"] = shot.wave_weights, actors
+        parts["dilation"], parts["drift"] = shot.dilations, 0 if shot.drift is None else shot.drift
 
     def _cut_into_chunks(self, block_counts: list[int]) -> None:
         total = sum(block_counts)
@@ -135,6 +140,30 @@ class Pipeline:
         self.raster.reserve("footprints", total)
         self.raster.reserve("splats", total * LANES)
         self._block_counts = block_counts
+
+
+@lru_cache(maxsize=32)
+def _optics(lens: Lens) -> dict[str, object]:
+    """The fields of a `Raster` that depend on the lens alone."""
+    columns, rows = (-(-side // TILE) * TILE // SKY_SPACING + 1 for side in (lens.width, lens.height))
+    nodes = np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), axis=-1) * SKY_SPACING
+    sky_rays = aligned_zeros((rows, 3, -(-columns // LANES) * LANES))
+    sky_rays[..., :columns] = lens.rays(nodes).mT
+    fields = {name: getattr(lens, name) for name in ("width", "height", "fx", "fy", "cx", "cy", "angular")}
+    fields |= {"sky_rays": sky_rays, "rolls": lens.readout_seconds > 0}
+    if not lens.bends and not lens.readout_seconds:
+        return fields | {"plain": True}
+    size = np.array([lens.width, lens.height])
+    per_pixel = lens.readout / size / (lens.readout_seconds or 1)
+    return fields | {
+        "plain": False,
+        "lens_terms": lens.terms,
+        "lens_limit": lens.limit,
+        "limit_sine": math.sin(lens.limit),
+        "limit_cosine": math.cos(lens.limit),
+        "share_per_slope": per_pixel * (lens.fx, lens.fy),
+        "share_on_axis": per_pixel @ ((lens.cx, lens.cy) - size / 2),
+    }
 
 
 class CpuRenderer:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from real2sim.compute.native import Library
 from real2sim.render import interface, table
+from real2sim.render.shot import DRIFT_TERMS
 from real2sim.scene.gaussians import DC_BASIS
 
 TILE = 32
@@ -21,6 +22,10 @@ CONSTANTS = {
     "MAX_ALPHA": interface.MAX_ALPHA,
     "MIN_TRANSMITTANCE": interface.MIN_TRANSMITTANCE,
     "SKY_SPACING": interface.SKY_SPACING,
+    "SHUTTER_ROUNDS": interface.SHUTTER_ROUNDS,
+    "SHUTTER_REACH": interface.SHUTTER_REACH,
+    "MIN_OVERTAKING": interface.MIN_OVERTAKING,
+    "DRIFT_TERMS": DRIFT_TERMS,
     "DC_BASIS": DC_BASIS,
     "MEAN": table.MEAN.start,
     "LOG_SCALE": table.LOG_SCALE.start,
@@ -32,7 +37,7 @@ CONSTANTS = {
 
 
 def _sources(*names: str) -> list[Path]:
-    shared = ("layout", "geometry", "harmonics", "tile")
+    shared = ("layout", "optics", "geometry", "harmonics", "tile")
     return [Path(__file__).with_name("native") / f"{name}.h" for name in (*shared, *names)]
 
 

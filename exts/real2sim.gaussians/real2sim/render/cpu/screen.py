@@ -58,6 +58,7 @@ def _changed_parts(old: Shot[Array], new: Shot[Array]) -> Array | None:
     """[P] whether each part looks different, or None if nothing of the old picture can be kept."""
     if (
         old.lens != new.lens
+        or new.drift is not None
         or old.sky is not new.sky
         or not np.array_equal(old.sky_from_camera, new.sky_from_camera)
         or list(map(len, old.tables)) != list(map(len, new.tables))
@@ -65,7 +66,7 @@ def _changed_parts(old: Shot[Array], new: Shot[Array]) -> Array | None:
         return None
     replaced = np.array([a is not b for a, b in zip(old.tables, new.tables, strict=True)], bool)
     moved = (old.camera_from_local != new.camera_from_local).any(axis=(1, 2))
-    return replaced | moved | (old.wave_weights != new.wave_weights).any(axis=1)
+    return replaced | moved | (old.dilations != new.dilations) | (old.wave_weights != new.wave_weights).any(axis=1)
 
 
 class CpuPresenter(CpuRenderer):

@@ -5,7 +5,7 @@
 
 // The lanes of a draw's gradient. The first six are sums over its pixels of g, the gradient of ln(alpha),
 // times powers of u and v. PULL sums the sizes of the pixels' pulls on its centre, for densification.
-enum { SUM_1, SUM_U, SUM_V, SUM_UU, SUM_UV, SUM_VV, SUM_FEATURES, PULL_X = SUM_FEATURES + 4, PULL_Y, SUMS };
+enum { SUM_1, SUM_U, SUM_V, SUM_UU, SUM_UV, SUM_VV, SUM_FEATURES, PULL_X = SUM_FEATURES + 4, PULL_Y, SUM_WEIGHT, SUMS };
 
 struct PatchGradient {
     Floats transmittance;
@@ -72,7 +72,7 @@ INLINE Floats draw_backward(const Splat splat, const Tile& tile, u64 patches, Gr
         Floats own = splat.features[0] * canvas[patch].d_sums[0];
         UNROLL for (int c = 1; c < 4; c++) own += splat.features[c] * canvas[patch].d_sums[c];
         EACH(c, 4) sums[SUM_FEATURES + c] += weight * canvas[patch].d_sums[c];
-        own *= weight;
+        own *= weight, sums[SUM_WEIGHT] += weight;
         const Floats behind = canvas[patch].behind -= own;
 
         const Floats g = own - behind * (alpha / (1.0f - alpha)), gu = g * u, gv = g * v;

@@ -9,7 +9,7 @@ constexpr int PATCH = 4;
 constexpr int PATCHES_ACROSS = TILE / PATCH;
 constexpr int PATCHES = PATCHES_ACROSS * PATCHES_ACROSS;
 constexpr int SKY_NODES_ACROSS = TILE / SKY_SPACING + 1;
-static_assert(PATCHES == 64 && SKY_SPACING == 2 * PATCH && MAX_WAVES == 16);
+static_assert(PATCHES == 64 && SKY_SPACING == 2 * PATCH && MAX_WAVES == 16 && DRIFT_TERMS == 4);
 
 // The planes of a float image: colour over the sky, the weighted sum of depths, and alpha.
 enum { DEPTH_PLANE = 3, ALPHA_PLANE = 4 };
@@ -24,6 +24,8 @@ struct Part {
     float camera_from_local[3][4];
     float eye[3];  // the camera's position in the local frame
     float wave_weights[16];
+    float dilation;
+    float drift[4][3][4];
 };
 
 // A run of one part's blocks: the task of every per-Gaussian stage.
@@ -87,6 +89,15 @@ struct Raster {
     float fy;
     float cx;
     float cy;
+    int plain;  // a pinhole without distortion or readout, which needs none of the next eight
+    int angular;
+    int rolls;
+    float lens_terms[8];
+    float lens_limit;
+    float limit_sine;
+    float limit_cosine;
+    float share_per_slope[2];  // the share of the readout at which a slope is read
+    float share_on_axis;
     int tiles_across;
     int tiles_down;
 
@@ -98,6 +109,7 @@ struct Raster {
     int sky_width;
     int sky_height;
     float sky_from_camera[3][3];
+    Floats* sky_rays;  // [row of nodes][3][vectors across], in the camera's frame
     SkyNode* sky_nodes;
 
     // Projection writes these, for each block.

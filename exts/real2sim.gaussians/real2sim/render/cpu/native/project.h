@@ -8,12 +8,29 @@ INLINE Ints tile_range(Floats centre, Floats reach, int pixels, u16* first, u16*
     return (low < float(pixels)) & (high >= 0.0f) & (reach < 1e7f);
 }
 
+// False only where a splat surely misses the image, whatever its rotation and opacity.
+INLINE Ints may_reach(const Raster& raster, const Part& part, const Floats* block, const Geometry& g, Floats x,
+                      Floats y) {
+    constexpr float REACH_SQUARED = -LOG_MIN_ALPHA / (WHITENING * WHITENING);
+    const Floats longest = exponential(most(most(block[LOG_SCALE], block[LOG_SCALE + 1]), block[LOG_SCALE + 2]));
+    const Floats beyond[2] = {most(most(-x, x - float(raster.width)), 0.0f), most(most(-y, y - float(raster.height)), 0.0f)};
+    Ints near = g.depth > NEAR_PLANE;
+    EACH(i, 2) {
+        const Floats variance = dot(g.screen_from_local[i], g.screen_from_local[i]) * longest * longest;
+        near &= beyond[i] * beyond[i] < REACH_SQUARED * (variance + BLUR + part.dilation);
+    }
+    return near;
+}
+
 // Returns a bit for each lane that is in view.
 INLINE u32 project_block(const Raster& raster, const Part& part, const Floats* block, Splat* splats,
                          Footprints& footprints) {
-    if (!lanes_where(camera_coordinate(part, block, 2) > NEAR_PLANE)) return 0;
-    const Geometry g = geometry_of(raster, part, block);
+    if (!raster.angular && !lanes_where(camera_coordinate(part, block, 2) > (raster.rolls ? 0 : NEAR_PLANE))) return 0;
+    Geometry g;
+    place(raster, part, block, g);
     const Floats x = raster.fx * g.slope[0] + raster.cx, y = raster.fy * g.slope[1] + raster.cy;
+    if (!lanes_where(may_reach(raster, part, block, g, x, y))) return 0;
+    shape(part, block, g);
     const Floats log_opacity = log_two(g.opacity);
     const Floats reach_squared = most(log_opacity - LOG_MIN_ALPHA, 0.0f) * (1 / (WHITENING * WHITENING));
     const Floats reach_x = root(reach_squared * g.variance_x), reach_y = root(reach_squared * g.variance_y);

@@ -6,6 +6,7 @@ constexpr int POSE_VALUES = 15;
 struct BlockGradient {
     Ints visible;
     Floats pull[2];  // on the centre, per pixel, with no cancelling between pixels
+    Floats weight;   // the pixels' worth that it shows
     Floats turn[3];  // the gradient of a small rotation about each of the Gaussian's own axes
     Floats channels[MAX_CHANNELS];
 };
@@ -35,6 +36,19 @@ INLINE void axes_backward(const Geometry& g, const Floats* sums, Floats (*d_axes
     }
 }
 
+// Adds what the filter's dimming gives. `d_log_opacity` is the gradient of the dimmed opacity's logarithm.
+INLINE void dimming_backward(const Part& part, const Geometry& g, Floats d_log_opacity, Floats (*d_axes)[3]) {
+    const Floats own = d_log_opacity / g.own_determinant, filtered = d_log_opacity / g.determinant;
+    const Floats by_area = own - filtered, by_length = part.dilation * own - BLUR * filtered;
+    EACH(k, 3) {
+        const int next = (k + 1) % 3, last = (k + 2) % 3;
+        EACH(i, 2) {
+            const Floats turned = g.areas[k] * g.axes[1 - i][next] - g.areas[last] * g.axes[1 - i][last];
+            d_axes[i][k] += (i ? -by_area : by_area) * turned + by_length * g.axes[i][k];
+        }
+    }
+}
+
 // Fills the quaternion's gradient from `turn`.
 INLINE void turn_backward(const Geometry& g, BlockGradient& d) {
     const Floats w = g.quaternion[0], *v = g.quaternion + 1, scale = 2.0f * g.inverse_length;
@@ -48,12 +62,14 @@ INLINE void turn_backward(const Geometry& g, BlockGradient& d) {
 // Fills all of `d` but the quaternion's channels, and adds to `d_pose`.
 INLINE void block_backward(const Raster& raster, const Part& part, const Floats* block, const Geometry& g,
                            const Floats* sums, BlockGradient& d, Floats* d_pose) {
-    d.channels[OPACITY_LOGIT] = only_where(g.opacity < MAX_ALPHA, sums[SUM_1] * (1.0f - g.opacity));
+    d.channels[OPACITY_LOGIT] = only_where(g.own_opacity < MAX_ALPHA, sums[SUM_1] * (1.0f - g.own_opacity));
+    d.weight = sums[SUM_WEIGHT];
     d.pull[0] = 2 * LN_2 * g.u_per_x * sums[PULL_X];
     d.pull[1] = 2 * LN_2 * sums[PULL_Y];
 
     Floats d_axes[2][3], d_unit_axes[2][3], unit_axes[2][3];
     axes_backward(g, sums, d_axes);
+    if (part.dilation < BLUR) dimming_backward(part, g, sums[SUM_1], d_axes);
     EACH(k, 3) {
         d.channels[LOG_SCALE + k] = d_axes[0][k] * g.axes[0][k] + d_axes[1][k] * g.axes[1][k];
         const Floats column[3] = {g.rotation[0][k], g.rotation[1][k], g.rotation[2][k]};
@@ -71,21 +87,36 @@ INLINE void block_backward(const Raster& raster, const Part& part, const Floats*
     const float focal[2] = {raster.fx, raster.fy};
     const Floats d_centre[2] = {2 * LN_2 * g.u_per_x * sums[SUM_U],
                                 2 * LN_2 * (g.u_per_y * sums[SUM_U] + g.v_per_y * sums[SUM_V])};
-    Floats d_position[3] = {Floats{}, Floats{}, sums[SUM_FEATURES + 3]};  // in the camera's frame
-    Floats d_linear[3][3] = {};                                           // of camera_from_local
+    Floats d_position[3] = {};   // in the camera's frame
+    Floats d_linear[3][3] = {};  // of camera_from_local
+    Floats d_screen_from_local[2][3], d_depth = sums[SUM_FEATURES + 3];
     EACH(i, 2) {
-        Floats d_bounded_slope = 0.0f, d_log_zoom = 0.0f;
-        EACH(j, 3) {
-            const Floats d_screen_from_local = dot(d_unit_axes[i], g.rotation[j]);
-            d_log_zoom += d_screen_from_local * g.screen_from_local[i][j];
-            d_linear[i][j] = d_screen_from_local * focal[i] * g.inverse_depth;
-            d_linear[2][j] -= d_linear[i][j] * g.bounded_slope[i];
-            d_bounded_slope -= d_linear[i][j] * part.camera_from_local[2][j];
+        EACH(j, 3) d_screen_from_local[i][j] = dot(d_unit_axes[i], g.rotation[j]);
+        d_depth -= dot(d_screen_from_local[i], g.screen_from_local[i]) * g.inverse_depth;
+    }
+    if (raster.plain) {
+        d_position[2] = d_depth;
+        EACH(i, 2) {
+            Floats d_bounded_slope = 0.0f;
+            EACH(j, 3) {
+                d_linear[i][j] = d_screen_from_local[i][j] * focal[i] * g.inverse_depth;
+                d_linear[2][j] -= d_linear[i][j] * g.bounded_slope[i];
+                d_bounded_slope -= d_linear[i][j] * part.camera_from_local[2][j];
+            }
+            const Floats d_slope =
+                focal[i] * d_centre[i] + only_where(g.slope[i] == g.bounded_slope[i], d_bounded_slope);
+            d_position[i] = d_slope * g.inverse_depth;
+            d_position[2] -= d_position[i] * g.slope[i];
         }
-        const Floats d_slope =
-            focal[i] * d_centre[i] + only_where(g.slope[i] == g.bounded_slope[i], d_bounded_slope);
-        d_position[i] = d_slope * g.inverse_depth;
-        d_position[2] -= (d_slope * g.slope[i] + d_log_zoom) * g.inverse_depth;
+    } else {
+        EACH(a, 3) {
+            d_position[a] = d_depth * g.sighted.outward[a];
+            EACH(i, 2) {
+                const Floats tangent = focal[i] * g.sighted.tangent[i][a];
+                d_position[a] += tangent * d_centre[i];
+                EACH(j, 3) d_linear[a][j] += tangent * d_screen_from_local[i][j];
+            }
+        }
     }
 
     Shading shading;
@@ -120,7 +151,9 @@ INLINE void chunk_backward(const Raster& raster, int task, Penalise penalise, Us
         const Floats* block = part.table + i64(chunk.first_block + b) * part.channels;
         alignas(64) Floats sums[LANES];
         gather_draws(raster, index, last_pair, sums);
-        const Geometry geometry = geometry_of(raster, part, block);
+        Geometry geometry;
+        place(raster, part, block, geometry);
+        shape(part, block, geometry);
         penalise(geometry, sums);
         alignas(64) BlockGradient gradient;
         gradient.visible = (Ints(raster.visible[index]) & (1 << LANE)) != 0;

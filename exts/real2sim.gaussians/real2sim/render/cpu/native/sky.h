@@ -1,27 +1,14 @@
 // Stage 3: sample the sky at a row of nodes, one every SKY_SPACING pixels.
 
-// atan2(y, x) / π, to 1e-6.
-INLINE Floats half_turns(Floats y, Floats x) {
-    Floats across = magnitude(x), up = magnitude(y);
-    Floats t = least(across, up) / most(most(across, up), 1e-30f), tt = t * t;
-    Floats series = -0.0117212f;
-    constexpr float TERMS[] = {0.05265332f, -0.11643287f, 0.19354346f, -0.33262347f, 0.99997726f};
-    for (float term : TERMS) series = series * tt + term;
-    Floats angle = t * series * (1 / PI);
-    angle = up > across ? 0.5f - angle : angle;
-    angle = x < 0.0f ? 1.0f - angle : angle;
-    return y < 0.0f ? -angle : angle;
-}
-
 KERNEL void sample_sky(const Raster& raster, int row, int worker) {
     const int stride = sky_node_stride(raster), width = raster.sky_width, height = raster.sky_height;
-    const float down = (row * SKY_SPACING - raster.cy) / raster.fy;
+    const int vectors = (stride + LANES - 1) / LANES;
     for (int first = 0; first < stride; first += LANES) {
-        const Floats across = (to_floats((first + LANE) * SKY_SPACING) - raster.cx) / raster.fx;
+        const Floats* seen = raster.sky_rays + 3 * row * vectors + first / LANES;
         Floats ray[3];
         EACH(i, 3) {
             const float* axis = raster.sky_from_camera[i];
-            ray[i] = axis[0] * across + axis[1] * down + axis[2];
+            ray[i] = axis[0] * seen[0] + axis[1] * seen[vectors] + axis[2] * seen[2 * vectors];
         }
         // In texels, plus one so that truncation rounds down.
         const Floats u = (0.5f - 0.5f * half_turns(ray[1], ray[0])) * float(width) + 0.5f;
