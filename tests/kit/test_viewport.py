@@ -101,12 +101,16 @@ def test_the_user_can_leave_the_splats_to_rtx(studio, scene_file):
     assert (colour_at(kit, VAN), hidden_from_rtx(kit)) == ("van", 4)
 
 
-def test_the_picture_can_be_tinted_by_provenance(studio, scene_file):
+def test_the_picture_can_be_tinted_by_provenance_and_trust(studio, scene_file):
     show_scene(studio, scene_file)
     studio.screen.choose("colours", "Provenance")
     wait_for_picture(studio)
     red, green, blue = colour_at(studio, VAN)
     assert red < blue < green
+    studio.screen.choose("colours", "Trust")
+    wait_for_picture(studio)
+    red, green, blue = colour_at(studio, VAN)
+    assert red < green < blue
     studio.screen.choose("colours", "Appearance")
     wait_for_picture(studio)
     assert colour_at(studio, VAN) == "van"

@@ -9,9 +9,19 @@ import torch
 from real2sim.reconstruct import schedule
 from real2sim.reconstruct.autograd_step import AutogradStepper
 from real2sim.reconstruct.native_step import NativeStepper
-from real2sim.reconstruct.parts import FREEDOM, NEARNESS, PULL, SIGHTINGS, Part, Rules
+from real2sim.reconstruct.parts import (
+    EARLINESS,
+    FREEDOM,
+    LATENESS,
+    NEARNESS,
+    PULL,
+    SIGHTINGS,
+    WEIGHT,
+    Part,
+    Rules,
+)
 from real2sim.reconstruct.step import MAX_OPACITY_LOGIT, Step
-from real2sim.reconstruct.targets import SKY, SOLID, UNKNOWN, Target
+from real2sim.reconstruct.targets import MASKED, SKY, SOLID, UNKNOWN, Target
 from real2sim.reconstruct.vehicles.tether import anchors_of, tether
 from real2sim.render import table
 from real2sim.render.reference import ReferenceStages
@@ -27,13 +37,15 @@ def make_step(device="cpu"):
     snapshot, view = street(count=200, degree=2)
     shot = array_shot(snapshot, replace(view, lens=lens))
     rules = (
-        Rules(shot.layouts[0], flat=True),
+        Rules(shot.layouts[0]),
         Rules(shot.layouts[1], 0.1, (-0.3,) * 3, (0.3,) * 3, calm=True),
         Rules(shot.layouts[2]),
     )
     rng = np.random.default_rng(0)
     size = lens.height, lens.width
-    guide = np.choose(rng.integers(4, size=size), [UNKNOWN, SOLID, SKY, rng.integers(300, 2000, size)])
+    guide = np.choose(
+        rng.integers(5, size=size), [MASKED, UNKNOWN, SOLID, SKY, rng.integers(300, 2000, size)]
+    )
     colour = rng.integers(-40, 300, (3, *size)).clip(0, 255).astype(np.uint8)
     return Step(
         parts=[
@@ -46,8 +58,13 @@ def make_step(device="cpu"):
         wave_weights=shot.wave_weights,
         sky_from_camera=shot.sky_from_camera,
         exposure=np.array([2.0, 1.0, 0.9, -0.5, 0.0, 0.1]),
-        target=Target(lens, colour, guide.astype(np.uint16), int(((guide > SOLID) & (guide < SKY)).sum())),
+        target=Target(
+            lens, colour, guide.astype(np.uint16), int(((guide > SOLID) & (guide < SKY)).sum()), True
+        ),
         rates=schedule.rates_at(0.0),
+        time=1.5,
+        pixel_angle=0.006,
+        drift=None,
     )
 
 
@@ -68,7 +85,7 @@ def test_the_kernels_take_the_same_step_as_autograd(device):
         # gsplat also counts as visible a few Gaussians that reach no pixel.
         agreed = part.statistics[:, SIGHTINGS] == twin.statistics[:, SIGHTINGS].cpu()
         assert agreed.float().mean() >= (1.0 if device == "cpu" else 0.9)
-        for column in (PULL, NEARNESS):
+        for column in (PULL, WEIGHT, NEARNESS, EARLINESS, LATENESS):
             assert (
                 relative_error(part.statistics[:, column] * agreed, twin.statistics[:, column].cpu() * agreed)
                 < tolerance

@@ -10,8 +10,8 @@ from scipy.spatial.transform import Rotation
 
 from real2sim.render.shot import ShotMaker
 from real2sim.scene.cameras import Exposure, View, travel_of
-from real2sim.scene.lenses import Lens, LensModel
 from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
+from real2sim.scene.lenses import Lens, LensModel
 from real2sim.scene.poses import rigid
 from real2sim.scene.snapshot import Placed, Sky, Snapshot
 
@@ -24,7 +24,9 @@ LENS = Lens(75, 46, 60.0, 62.0, 36.3, 24.1)
 AHEAD = View(LENS, np.eye(4))
 REAL_LENSES = {
     "distorted": replace(LENS, distortion=(-0.3, 0.12, 0.004, -0.006, -0.02, 0.05, 0.01, 0.002)),
-    "fisheye": replace(LENS, fx=22.0, fy=23.0, model=LensModel.FISHEYE, distortion=(0.03, -0.01, 0.002, -2e-4)),
+    "fisheye": replace(
+        LENS, fx=22.0, fy=23.0, model=LensModel.FISHEYE, distortion=(0.03, -0.01, 0.002, -2e-4)
+    ),
     "ftheta": replace(LENS, fx=35.0, fy=35.0, model=LensModel.FTHETA, distortion=(0.02, -0.04, 0.01)),
     "rolling": replace(LENS, readout=(0.0, 0.03)),
     "rolling fisheye": replace(LENS, fx=30.0, fy=30.0, model=LensModel.FISHEYE, readout=(-0.03, 0.0)),
@@ -81,7 +83,13 @@ def street(seed=0, degree=3, count=600):
         Placed(
             cloud(rng, count, degree, spread=(5, 3, 4.5)), world_from_camera @ rigid(translation=(0, 0, 4))
         ),
-        Placed(cloud(rng, 70, degree, waves=3, **small), world_from_camera @ turned, 7, colour_phase=0.3, pixel_angle=0.005),
+        Placed(
+            cloud(rng, 70, degree, waves=3, **small),
+            world_from_camera @ turned,
+            7,
+            colour_phase=0.3,
+            pixel_angle=0.005,
+        ),
         Placed(cloud(rng, 41, 0, **small), world_from_camera @ sheared, 300, pixel_angle=0.025),
     )
     sky = Sky(rng.random((8, 16, 3), np.float32), Rotation.random(random_state=rng).as_matrix())

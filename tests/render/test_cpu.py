@@ -7,7 +7,18 @@ from real2sim.render import table
 from real2sim.render.cpu.backward import gradients
 from real2sim.render.cpu.forward import CpuRenderer, Pipeline
 from real2sim.scene.snapshot import Placed, Snapshot
-from tests.render.cases import AHEAD, LENS, REAL_LENSES, through, array_shot, blob, needs_torch, relative_error, street, tensor_shot
+from tests.render.cases import (
+    AHEAD,
+    LENS,
+    REAL_LENSES,
+    array_shot,
+    blob,
+    needs_torch,
+    relative_error,
+    street,
+    tensor_shot,
+    through,
+)
 
 # Float32 against float64. A fragment within rounding of a cut-off may fall on either side of it, and that
 # moves a pixel by up to 1/255, so errors are measured as norms over whole arrays.
@@ -25,7 +36,9 @@ def forward_and_backward(shot, threads=2):
 
 
 @needs_torch
-@pytest.mark.parametrize(("degree", "lens"), [*((n, "plain") for n in range(4)), *((1, n) for n in REAL_LENSES)])
+@pytest.mark.parametrize(
+    ("degree", "lens"), [*((n, "plain") for n in range(4)), *((1, n) for n in REAL_LENSES)]
+)
 def test_values_and_gradients_match_the_reference(degree, lens):
     from real2sim.render.reference import ReferenceStages
     from real2sim.render.tensors import draw

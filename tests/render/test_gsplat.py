@@ -18,8 +18,8 @@ import torch
 
 from real2sim.render.cpu.backward import gradients
 from real2sim.render.cpu.forward import Pipeline
-from real2sim.render.reference import ReferenceStages
 from real2sim.render.optics import Splats
+from real2sim.render.reference import ReferenceStages
 from real2sim.render.tensors import draw, rows_of
 from real2sim.scene.lenses import Lens
 from tests.render.cases import LENS, array_shot, needs_cuda, relative_error, street, tensor_shot

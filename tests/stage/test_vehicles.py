@@ -21,8 +21,8 @@ from real2sim import (
     render_scene,
 )
 from real2sim.scene.cameras import View
-from real2sim.scene.lenses import Lens
 from real2sim.scene.gaussians import Provenance
+from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import transform_points
 from real2sim.stage.importing import reference_scene
 from real2sim.stage.write import write_actor, write_scene

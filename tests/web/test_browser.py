@@ -45,12 +45,14 @@ def select_red(user):
     user.sees("handles")
 
 
-def test_the_picture_can_be_tinted_by_provenance(serve, visit, street):
+def test_the_picture_can_be_tinted_by_provenance_and_trust(serve, visit, street):
     user = visit(serve(street).url)
     user.sees("red")
-    user.field("Provenance").click()
+    user.chooses("Colour by", "Provenance")
     user.reads("Green was observed")
     user.sees("observed")
+    user.chooses("Colour by", "Trust")
+    user.reads("Blue was recorded")
 
 
 def test_drag_a_car_aim_it_at_another_play_and_save(serve, visit, street):

@@ -40,13 +40,16 @@ def synthesize(
     output: options.Folder,
     frames: Annotated[int | None, Option(metavar="N", help="How many frames to record.")] = None,
     size: Annotated[str | None, Option(metavar="WxH", help="The front camera's size, in pixels.")] = None,
+    lens: Annotated[str | None, Option(metavar="NAME", help="pinhole, opencv, fisheye or ftheta.")] = None,
+    rolling: Annotated[bool, Option("--rolling", help="Rolling shutters, and a LiDAR that turns.")] = False,
+    noise: Annotated[bool, Option("--noise", help="Put noise on the logged poses and boxes.")] = False,
     *,
     device: Device,
     seed: int,
     progress: Progress,
 ) -> Report:
     """Write the built-in street as a drive log."""
-    chosen = _given(frames=frames, size=options.image_size(size))
+    chosen = _given(frames=frames, size=options.image_size(size), lens=lens, rolling=rolling, noise=noise)
     log = real2sim.synthesize_log(output, **chosen, seed=seed, device=device, progress=progress)
     return Report({"log": log}, f"Wrote {log}")
 
@@ -270,7 +273,7 @@ def render(
         str | None, Option(metavar="A,B", help="Any USD cameras, by name or prim path. By default, the rig.")
     ] = None,
     outputs: Annotated[
-        str, Option(metavar="A,B", help="Of rgb, depth, instance, alpha and provenance; or none.")
+        str, Option(metavar="A,B", help="Of rgb, depth, instance, alpha, provenance and trust; or none.")
     ] = "rgb",
     size: Annotated[
         str | None, Option(metavar="WxH", help="In pixels. By default, the camera's own.")

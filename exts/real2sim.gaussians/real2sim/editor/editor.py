@@ -17,7 +17,6 @@ from real2sim.editor.notices import Notice, Notify, Warnings, failure
 from real2sim.editor.playback import Playback
 from real2sim.editor.route import Route
 from real2sim.editor.watcher import Watcher
-from real2sim.scene.provenance import Recolouring
 from real2sim.scene.snapshot import Snapshot
 from real2sim.stage.actors import StageActor
 from real2sim.stage.changes import Duplicate, Edit, Retime, Vector
@@ -46,9 +45,6 @@ class Editor:
         self.stage = stage
         self.jobs: list[Job] = []
         """Those that are not done."""
-        self.shows_provenance = False
-        """Whether `snapshot` is tinted by what was observed, mirrored and inferred."""
-        self._recolouring = Recolouring()
         self._notify, self._device = notify, Device(device)
         self._watcher = Watcher(stage)
         self.playback = Playback(stage, self._watcher, device)
@@ -118,16 +114,11 @@ class Editor:
 
     def snapshot(self, walls: bool = True) -> Snapshot | None:
         """What to draw now. It is one object until that changes, and None if the stage cannot be drawn."""
-        if (
-            key := (self._watcher.changes, self.playback.time, walls, self.shows_provenance)
-        ) != self._snapshot[0]:
+        if (key := (self._watcher.changes, self.playback.time, walls)) != self._snapshot[0]:
             try:
                 scene = self.scene
                 drawn = scene.snapshot(self.playback.time, walls=walls) if scene else None
-                self._snapshot = (
-                    key,
-                    self._recolouring.tinted(drawn) if drawn and self.shows_provenance else drawn,
-                )
+                self._snapshot = key, drawn
                 self._unreadable = None
             except InputError as error:
                 self._snapshot = key, None

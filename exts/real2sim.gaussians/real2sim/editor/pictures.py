@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from real2sim.editor.colouring import Colouring
 from real2sim.scene.cameras import View
 from real2sim.scene.snapshot import Snapshot
 from real2sim.support.arrays import Array
@@ -15,11 +16,12 @@ class Request:
     snapshot: Snapshot | None
     view: View
     occluder: Any
+    colouring: Colouring
 
     def has_view_of(self, other: "Request") -> bool:
         ours, theirs = self.view, other.view
         return (
-            (ours.lens, ours.exposure) == (theirs.lens, theirs.exposure)
+            (ours.lens, ours.exposure, self.colouring) == (theirs.lens, theirs.exposure, other.colouring)
             and self.occluder is other.occluder
             and np.array_equal(ours.world_from_camera, theirs.world_from_camera)
         )

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from real2sim.compute.devices import Device
+from real2sim.editor.colouring import Colouring
 from real2sim.editor.notices import Notice, Notify, failure
 from real2sim.editor.pace import Pace
 from real2sim.editor.pictures import Hit, Picture, Request, Status
@@ -19,7 +20,9 @@ from real2sim.render.select import INSTALL_GSPLAT, NO_DEVICE, cuda_problem, open
 from real2sim.scene.cameras import View
 from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import transform_points
+from real2sim.scene.provenance import Recolouring
 from real2sim.scene.snapshot import Snapshot
+from real2sim.scene.trust import TrustColouring
 
 REST = 0.05
 """Seconds for which a small picture stands unchanged, before it is drawn again at full size."""
@@ -32,6 +35,8 @@ class Viewport:
     ) -> None:
         """`cuda_advice` says how this host's user installs gsplat."""
         self.status = Status("starting", "Starting the renderer. The first time, it compiles its kernels.")
+        self.colouring = Colouring.APPEARANCE
+        """It holds from the next `show`."""
         self._notify, self._device, self._cuda_advice = notify, Device(device), cuda_advice
         self._wake = threading.Condition()
         self._request: Request | None = None
@@ -45,6 +50,7 @@ class Viewport:
         self._presenter: Presenter | None = None
         self._drawn: Request | None = None
         self._drawn_through: Lens | None = None
+        self._provenance, self._trust = Recolouring(), TrustColouring()
         self._camera_pace, self._scene_pace = Pace(), Pace()
         self._worker = threading.Thread(target=self._work, name="real2sim-viewport", daemon=True)
         self._worker.start()
@@ -54,7 +60,7 @@ class Viewport:
 
         An `occluder` counts as unchanged for as long as it is the same object.
         """
-        request, last = Request(snapshot, view, occluder), self._request
+        request, last = Request(snapshot, view, occluder, self.colouring), self._request
         if not (last and request.has_view_of(last) and request.has_scene_of(last)):
             with self._wake:
                 self._request = request
@@ -148,7 +154,12 @@ class Viewport:
         if before is not None and before is not request:
             pace = self._scene_pace if request.has_view_of(before) else self._camera_pace
         lens, started = pace.lens(full) if pace else full, time.perf_counter()
-        pixels = self._presenter.present(request.snapshot, replace(request.view, lens=lens), request.occluder)
+        snapshot = request.snapshot
+        if request.colouring is Colouring.PROVENANCE:
+            snapshot = self._provenance.tinted(snapshot)
+        elif request.colouring is Colouring.TRUST:
+            snapshot = self._trust.tinted(snapshot, request.view.world_from_camera[:3, 3])
+        pixels = self._presenter.present(snapshot, replace(request.view, lens=lens), request.occluder)
         # The first picture at a new size keeps nothing of the last, so it says little about the next.
         if pace and (lens == through or pace is self._camera_pace):
             pace.record(full, time.perf_counter() - started)

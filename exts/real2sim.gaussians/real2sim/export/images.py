@@ -23,13 +23,15 @@ class Output(StrEnum):
     RGB = "rgb"
     """8-bit PNG."""
     DEPTH = "depth"
-    """float32 `.npy`, in metres along the optical axis, and 0 where nothing is."""
+    """float32 `.npy`, in metres along the optical axis (for a fisheye or f-theta, the ray), and 0 where nothing is."""
     INSTANCE = "instance"
     """16-bit PNG of actors' instance numbers, and 0 for no actor."""
     ALPHA = "alpha"
     """8-bit PNG of how much the Gaussians cover."""
     PROVENANCE = "provenance"
     """8-bit PNG with a palette: 1 for observed, 2 for mirrored, 3 for inferred, and 0 for the sky."""
+    TRUST = "trust"
+    """8-bit PNG: 255 for what was recorded from about there, down to 0 for what never was."""
 
     @classmethod
     def _missing_(cls, value: object) -> "Output":

@@ -17,6 +17,7 @@ from real2sim.export.video import VideoWriter
 from real2sim.render.select import open_renderer
 from real2sim.scene.cameras import Exposure
 from real2sim.scene.provenance import Recolouring, decoded
+from real2sim.scene.trust import TrustColouring
 from real2sim.stage.read import SceneStage, opened
 from real2sim.support.errors import InputError
 from real2sim.support.files import atomic_output, check_writable
@@ -89,7 +90,8 @@ def render_scene(
 
     progress("Starting the renderer", 0.0)
     renderer = open_renderer(device)
-    labels, recolouring = bool(set(kinds) - {Output.RGB, Output.PROVENANCE}), Recolouring()
+    labels, recolouring = bool(set(kinds) - {Output.RGB, Output.PROVENANCE, Output.TRUST}), Recolouring()
+    trust = TrustColouring()
     if Output.INSTANCE in kinds:
         _write_legend(stage, output / "instances.json")
     with ExitStack() as resources:
@@ -106,6 +108,11 @@ def render_scene(
                 if Output.PROVENANCE in kinds:
                     coded = renderer.render(recolouring.coded(snapshot), replace(view, exposure=Exposure()))
                     frame = replace(frame, provenance=decoded(coded.rgb))
+                if Output.TRUST in kinds:
+                    greys = trust.coded(snapshot, view.world_from_camera[:3, 3])
+                    frame = replace(
+                        frame, trust=renderer.render(greys, replace(view, exposure=Exposure())).rgb[..., 0]
+                    )
                 for kind in kinds:
                     files.submit(save_output, frame, kind, kind.path(folder, number))
                 if video:

@@ -11,8 +11,8 @@ from real2sim.compute.devices import Device
 from real2sim.render.interface import Renderer
 from real2sim.render.select import open_renderer
 from real2sim.scene.cameras import View
-from real2sim.scene.lenses import Lens
 from real2sim.scene.gaussians import Provenance
+from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import looking_at
 from real2sim.scene.provenance import LEGEND, Recolouring
 from real2sim.scene.snapshot import Placed, Sky, Snapshot

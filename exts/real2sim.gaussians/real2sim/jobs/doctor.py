@@ -100,8 +100,8 @@ def _try_rendering(device: Device) -> str:
 
     from real2sim.render.select import cuda_problem, open_renderer
     from real2sim.scene.cameras import View
-from real2sim.scene.lenses import Lens
     from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
+    from real2sim.scene.lenses import Lens
     from real2sim.scene.poses import rigid
     from real2sim.scene.snapshot import Placed, Snapshot
 

@@ -12,12 +12,14 @@ from real2sim.export.images import Output, camera_folders, save_output
 from real2sim.logs.check import check_log
 from real2sim.logs.model import DriveLog, LogCamera
 from real2sim.logs.read import read_log
+from real2sim.reconstruct.body_mask import mask_on
 from real2sim.reconstruct.evidence import paint_box
 from real2sim.reconstruct.recording import held_out_frames
 from real2sim.render.interface import Frame
 from real2sim.render.select import open_renderer
 from real2sim.scene.cameras import View
 from real2sim.stage.actors import StageActor
+from real2sim.stage.cameras import read_mask
 from real2sim.stage.read import SceneStage
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
@@ -90,7 +92,9 @@ def evaluate_scene(
         time = stage_time(stage, drive, camera, frame)
         view = stage.view(camera.name, time, (camera.lens.width, camera.lens.height))
         recorded, drawn = camera.images[frame].load(), renderer.render(stage.snapshot(time), view).rgb
-        scores[camera.name].append(_score(recorded, drawn, actor_boxes(stage.actors, view, time)))
+        masked = mask_on(read_mask(stage.camera_prim(camera.name)), view.lens)
+        drawn[masked] = recorded[masked]
+        scores[camera.name].append(_score(recorded, drawn, ~masked, actor_boxes(stage.actors, view, time)))
         difference = (4 * np.abs(recorded.astype(np.int16) - drawn)).clip(max=255).astype(np.uint8)
         path = folders[camera.name] / f"{frame:06d}.png"
         save_output(Frame(np.vstack([recorded, drawn, difference])), Output.RGB, path)
@@ -115,18 +119,18 @@ def actor_boxes(actors: Sequence[StageActor], view: View, time: float) -> Array:
     return mask > 0
 
 
-def _score(recorded: Array, drawn: Array, actors: Array) -> tuple[float, ...]:
-    """PSNR and SSIM (Wang et al., 2004) of the whole image, then of the actors if any is in view."""
+def _score(recorded: Array, drawn: Array, counted: Array, actors: Array) -> tuple[float, ...]:
+    """PSNR and SSIM (Wang et al., 2004) of the `counted` pixels, then of the actors if any is in view."""
     a, b = recorded / np.float32(255), drawn / np.float32(255)
     _, similarity = structural_similarity(
         a, b, data_range=1, channel_axis=2, gaussian_weights=True, use_sample_covariance=False, full=True
     )
-    errors, inner = np.square(a - b), actors[_SSIM_BORDER]
+    errors, inner = np.square(a - b), (actors := actors & counted)[_SSIM_BORDER]
 
     def pair(squared: Array, local: Array) -> tuple[float, float]:
         return -10 * np.log10(max(squared.mean(dtype=float), _MIN_SQUARED_ERROR)), local.mean(dtype=float)
 
-    whole = pair(errors, similarity[_SSIM_BORDER])
+    whole = pair(errors[counted], similarity[_SSIM_BORDER][counted[_SSIM_BORDER]])
     return (*whole, *pair(errors[actors], similarity[_SSIM_BORDER][inner])) if inner.any() else whole
 
 

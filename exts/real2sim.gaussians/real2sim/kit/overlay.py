@@ -8,13 +8,14 @@ import numpy as np
 import omni.ui as ui
 from omni.ui import scene as sc
 
+from real2sim.editor.colouring import Colouring
 from real2sim.editor.editor import Editor
 from real2sim.editor.pictures import Hit, Picture
 from real2sim.editor.viewport import Viewport
 from real2sim.hydra.plugin import PLUGIN_ID
 from real2sim.kit.guides import Guides
 from real2sim.kit.notifications import post
-from real2sim.kit.settings import INSTALL, RTX, SHOW_PROVENANCE, SPLAT_RENDERER
+from real2sim.kit.settings import COLOUR_BY, INSTALL, RTX, SPLAT_RENDERER
 from real2sim.kit.waypoints import Waypoints
 from real2sim.scene.cameras import View
 from real2sim.stage.cameras import read_exposure, view_from_matrices
@@ -133,8 +134,8 @@ class Overlay:
         if depth := self._session.depth:
             state = editor.revision, view.lens, view.world_from_camera.tobytes()
             occluder = depth.read(self.api, state, renderer.status.backend == "cuda")
+        renderer.colouring = Colouring(COLOUR_BY.get())
         # Where RTX's picture shows through ours, it has the walls, lit like any other mesh.
-        editor.shows_provenance = bool(SHOW_PROVENANCE.get())
         renderer.show(editor.snapshot(walls=occluder is None), view, occluder)
         if picture := renderer.poll():
             self._present(picture)

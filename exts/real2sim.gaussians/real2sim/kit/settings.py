@@ -5,6 +5,8 @@ from typing import Any
 
 import carb.settings
 
+from real2sim.editor.colouring import Colouring
+
 EXTENSION = "real2sim.gaussians"
 INSTALL = "in the Real2Sim checkout, run: python tools/kit_install.py"
 OURS, RTX = "real2sim", "rtx"
@@ -25,5 +27,5 @@ class Setting:
 
 DEVICE = Setting("device", "auto")
 SPLAT_RENDERER = Setting("splatRenderer", OURS)
-SHOW_PROVENANCE = Setting("showProvenance", False)
+COLOUR_BY = Setting("colourBy", Colouring.APPEARANCE.value)
 SHOW_WINDOW = Setting("showWindow", True)

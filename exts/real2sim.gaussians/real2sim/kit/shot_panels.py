@@ -7,12 +7,12 @@ import omni.ui as ui
 
 from real2sim.compute.devices import Device
 from real2sim.editor.bakes import attached_bakes
+from real2sim.editor.colouring import Colouring
 from real2sim.editor.editor import Editor
 from real2sim.kit import outputs
 from real2sim.kit.commands import Real2SimDetachBake, run
-from real2sim.kit.settings import DEVICE, OURS, RTX, SHOW_PROVENANCE, SPLAT_RENDERER
+from real2sim.kit.settings import COLOUR_BY, DEVICE, OURS, RTX, SPLAT_RENDERER
 from real2sim.kit.widgets import ROW, Choice, Number, button, note, row, show_text
-from real2sim.scene.provenance import LEGEND
 from real2sim.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from real2sim.kit.session import Session
 
 _RENDERERS = {"Real2Sim": OURS, "RTX": RTX}
-_COLOURS = {"Appearance": False, "Provenance": True}
 _VIEWPORTS_CAMERA = "the viewport's"
 
 
@@ -139,12 +138,14 @@ class ViewportPanel:
                 )
             with row("Device", "For the picture and for physics. Changing it ends a simulation."):
                 self._device = Choice("device", DEVICE.set, [device.value for device in Device])
-            with row("Colour by", LEGEND):
-                self._colours = Choice("colours", lambda n: SHOW_PROVENANCE.set(_COLOURS[n]), [*_COLOURS])
+            with row("Colour by"):
+                self._colours = Choice("colours", COLOUR_BY.set, [each.value for each in Colouring])
+            self._legend = note("legend")
             self._status = note("status")
 
     def show(self) -> None:
-        self._colours.show("Provenance" if SHOW_PROVENANCE.get() else "Appearance")
+        self._colours.show(Colouring(COLOUR_BY.get()).value)
+        show_text(self._legend, Colouring(COLOUR_BY.get()).legend)
         self._renderer.show("RTX" if SPLAT_RENDERER.get() == RTX else "Real2Sim")
         self._device.show(DEVICE.get())
         overlay = _main_overlay(self._session)

@@ -39,6 +39,8 @@ def check_log(log: DriveLog, frames: Sequence[int], cameras: Sequence[str], *, s
                 capture.check()
     for camera in log.cameras:
         if camera.name in cameras:
+            if camera.mask and camera.mask.check:
+                camera.mask.check()
             _doubt_camera_pose(log, camera)
     for lidar in log.lidars if sweeps else ():
         if captures := [lidar.sweeps[frame] for frame in frames if frame in lidar.sweeps]:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import Trajectory
 from real2sim.support.arrays import Array
@@ -33,6 +35,8 @@ class LogCamera:
     ego_from_camera: Array
     images: dict[int, Capture]
     """By frame index. A frame may have none."""
+    mask: Capture | None = None
+    """An image that is white where the camera sees its own vehicle, or nothing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +45,15 @@ class LogLidar:
     ego_from_lidar: Array
     sweeps: dict[int, Capture]
     """By frame index. A frame may have none."""
+    turn_seconds: float = 0.0
+    """For one turn, negative if clockwise from above. A sweep's time is when it faces its own x.
+
+    It is 0 where a sweep is one instant, or has been corrected to one.
+    """
+
+    def delays(self, points: Array) -> Array:
+        """[N] seconds after a sweep's time at which its `points` [N, 3] were measured."""
+        return np.arctan2(points[:, 1], points[:, 0]) * (self.turn_seconds / (2 * np.pi))
 
 
 @dataclass(frozen=True, eq=False)

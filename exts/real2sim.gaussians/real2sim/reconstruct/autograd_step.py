@@ -7,13 +7,13 @@ from torch import Tensor
 
 from real2sim.compute.native import LANES
 from real2sim.reconstruct import step as definition
-from real2sim.reconstruct.parts import NEARNESS, PULL, SIGHTINGS, Part
+from real2sim.reconstruct.parts import NEARNESS, SIGHTINGS, STATISTICS, WEIGHT, Part
 from real2sim.reconstruct.step import Feedback, Rates, Step
-from real2sim.reconstruct.targets import DEPTH_UNIT, SKY, SOLID, Target
+from real2sim.reconstruct.targets import DEPTH_UNIT, MASKED, SKY, SOLID, Target
 from real2sim.render import table
 from real2sim.render.interface import MIN_ALPHA
-from real2sim.render.optics import rotation_matrices
-from real2sim.render.tensors import Splats, Stages, draw, rows_of
+from real2sim.render.optics import Splats
+from real2sim.render.tensors import Stages, draw, rows_of
 from real2sim.scene.lenses import Lens
 from real2sim.support.arrays import Array
 
@@ -30,24 +30,23 @@ class AutogradStepper:
             step.shot(lambda tensor: tensor.detach().requires_grad_(), leaf_of),
             leaf_of(step.exposure),
         )
-        drawing = draw(self._stages, shot)
-        loss = picture_loss(drawing.planes, exposure, step.target)
-        penalties = [
-            _penalty(rows_of(packed), part) for packed, part in zip(shot.tables, step.parts, strict=True)
-        ]
-        penalties.append(_footprints(drawing.splats, shot.lens))
-        leaves = [shot.camera_from_local, shot.eyes, exposure, shot.sky, *shot.tables]
-        *on_host, d_sky = (
-            gradients := torch.autograd.grad(sum(penalties, loss), leaves, materialize_grads=True)
-        )[:4]
+        drawing = draw(self._stages, shot, tally=True)
+        loss, splats = picture_loss(drawing.planes, exposure, step.target), drawing.splats
+        zero, tally = drawing.tally or (0 * loss, splats.centres[:, :1].detach().requires_grad_())
+        penalties = [zero, _footprints(splats, shot.lens), *(_needles(rows_of(each)) for each in shot.tables)]
+        leaves = [shot.camera_from_local, shot.eyes, exposure, shot.sky, tally, *shot.tables]
+        gradients = torch.autograd.grad(sum(penalties, loss), leaves, materialize_grads=True)
+        *on_host, d_sky, weights = gradients[:5]
 
         with torch.no_grad():
-            splats, blocks = drawing.splats, [len(part.table) for part in step.parts]
             pull = getattr(splats.centres, "absgrad", splats.centres).norm(dim=1) * shot.lens.fx
-            seen = torch.stack([splats.radii[:, 0] > 0, pull, 1 / splats.depths]).view(3, -1, LANES)
-            for part, gradient, sighting in zip(
-                step.parts, gradients[4:], seen.split(blocks, 1), strict=True
-            ):
+            visible, shows = splats.radii[:, 0] > 0, weights[:, 0] > definition.SHOWING
+            seen = torch.stack(
+                [pull, visible, weights[:, 0], 1 / splats.depths, *(shows * s for s in step.stamps)]
+            )
+            seen = torch.where(visible, seen, 0).view(STATISTICS, -1, LANES).transpose(0, 1)
+            sightings = seen.split([len(part.table) for part in step.parts])
+            for part, gradient, sighting in zip(step.parts, gradients[5:], sightings, strict=True):
                 _descend(part, gradient, sighting, step.rates)
             step.sky.sub_(step.rates.sky * (d_sky * step.sky_gain).clamp(-1, 1)).clamp_(0, 1)
         return Feedback(loss.item(), *(gradient.cpu().numpy() for gradient in on_host))
@@ -56,9 +55,10 @@ class AutogradStepper:
 def picture_loss(planes: Tensor, exposure: Tensor, target: Target) -> Tensor:
     photo = torch.as_tensor(target.colour, device=planes.device).to(planes) / 255
     exposed = planes[:3] * exposure[:3, None, None] + exposure[3:, None, None]
-    drawn = torch.where((photo == 1) & (exposed > 1) | (photo == 0) & (exposed < 0), photo, exposed)
-
     guide = torch.as_tensor(target.guide, device=planes.device).to(planes)
+    excused = (photo == 1) & (exposed > 1) | (photo == 0) & (exposed < 0) | (guide == MASKED)
+    drawn = torch.where(excused, photo, exposed)
+
     is_sky, is_solid = guide == SKY, (guide >= SOLID) & (guide != SKY)
     depth, alpha = planes[3], planes[4]
     expected = guide * DEPTH_UNIT * alpha
@@ -102,15 +102,10 @@ def _footprints(splats: Splats, lens: Lens) -> Tensor:
     return definition.FOOTPRINT_WEIGHT * knee * (areas / (knee * lens.width * lens.height)).log1p().sum()
 
 
-def _penalty(rows: Tensor, part: Part) -> Tensor:
+def _needles(rows: Tensor) -> Tensor:
     log_scales = rows[:, table.LOG_SCALE]
     excess = log_scales - torch.maximum(log_scales.roll(1, 1), log_scales.roll(2, 1))
-    penalty = definition.NEEDLE_WEIGHT * (excess - definition.NEEDLE_LOG_RATIO).relu().sum()
-    if part.rules.flat:
-        scales = log_scales.exp()
-        heights = rotation_matrices(rows[:, table.ROTATION])[:, 2] * scales
-        penalty = penalty + definition.FLAT_WEIGHT * (heights.norm(dim=1) / scales.norm(dim=1)).sum()
-    return penalty
+    return definition.NEEDLE_WEIGHT * (excess - definition.NEEDLE_LOG_RATIO).relu().sum()
 
 
 def _add_colour_decay(change: Tensor, part: Part) -> None:
@@ -124,11 +119,10 @@ def _add_colour_decay(change: Tensor, part: Part) -> None:
 
 
 def _descend(part: Part, gradient: Tensor, sighting: Tensor, rates: Rates) -> None:
-    """Adam on the visible Gaussians. `sighting` [3, blocks, 16] is visibility, pull and 1 / depth."""
-    visible, statistics, rules = sighting[0] > 0, part.statistics, part.rules
-    statistics[:, PULL] += torch.where(visible, sighting[1], 0)
-    statistics[:, SIGHTINGS] += visible
-    statistics[:, NEARNESS] = torch.maximum(statistics[:, NEARNESS], torch.where(visible, sighting[2], 0))
+    """Adam on the visible Gaussians. `sighting` is this step's share of `Part.statistics`."""
+    visible, statistics, rules = sighting[:, SIGHTINGS] > 0, part.statistics, part.rules
+    statistics[:, :WEIGHT] += sighting[:, :WEIGHT]
+    statistics[:, WEIGHT:] = torch.maximum(statistics[:, WEIGHT:], sighting[:, WEIGHT:])
     visible, nearest = visible[:, None], 1 / statistics[:, None, NEARNESS].clamp(min=1e-6)
 
     mean, square = part.moments[:, 0::2], part.moments[:, 1::2]

@@ -43,7 +43,7 @@ def adjust_bundle(recording: Recording, batches: list[Features]) -> Adjustment:
     if not batches:
         return Adjustment(logged, 0.0, 0.0)
     count = len(logged)
-    problems = [_Reprojection(recording, features) for features in batches]
+    problems = [_Reprojection(features) for features in batches]
     # Each frame's correction is a turn about the ego's origin and a shift, both along the world's axes.
     corrections = np.zeros((count, 6))
     steps = sparse.eye(count - 1, count, 1) - sparse.eye(count - 1, count)
@@ -70,12 +70,8 @@ def _corrected(poses: Array, corrections: Array) -> Array:
 class _Reprojection:
     """One batch of corners: their inverse depths, and the error of each sighting."""
 
-    def __init__(self, recording: Recording, features: Features) -> None:
+    def __init__(self, features: Features) -> None:
         self._features = features
-        self._frames = np.array([photo.frame for photo in recording.photos])
-        self._mountings = np.array([photo.ego_from_camera for photo in recording.photos])
-        lenses = np.array([(p.lens.fx, p.lens.fy, p.lens.cx, p.lens.cy) for p in recording.photos])
-        self._focal, self._centre = np.hsplit(lenses[features.photos], 2)
         self._inverse_depths = 1 / features.depths
 
     def reduce(self, ego: Array, scale: float) -> tuple[sparse.csr_array, Array, Array]:
@@ -106,21 +102,18 @@ class _Reprojection:
     def _linearise(self, ego: Array) -> tuple[Array, sparse.csr_array, sparse.csr_array]:
         """Residuals [M, 2], and their Jacobians by the corrections and by the inverse depths."""
         features, inverse_depths = self._features, self._inverse_depths
-        cameras = ego[self._frames] @ self._mountings
-        reach = np.einsum(
-            "kij,kj->ki", cameras[features.anchors, :3, :3], features.rays / inverse_depths[:, None]
-        )
-        points = (reach + cameras[features.anchors, :3, 3])[features.corners]
-        axes = cameras[features.photos, :3, :3].transpose(0, 2, 1)
-        seen = np.einsum("mij,mj->mi", axes, points - cameras[features.photos, :3, 3])
-        depth = seen[:, 2:].clip(min=0.3)
+        anchors, cameras = ego[features.anchor_frames], ego[features.frames] @ features.ego_from_sight
+        reach = np.einsum("kij,kj->ki", anchors[:, :3, :3], features.rays / inverse_depths[:, None])
+        origins = np.einsum("kij,kj->ki", anchors[:, :3, :3], features.origins) + anchors[:, :3, 3]
+        points, axes = (origins + reach)[features.corners], cameras[:, :3, :3].mT
+        seen = np.einsum("mij,mj->mi", axes, points - cameras[:, :3, 3])
+        depth, focals = seen[:, 2:].clip(min=0.3), features.focals[:, None]
         slopes = seen[:, :2] / depth
-        residuals = slopes * self._focal + self._centre - features.positions
+        residuals = slopes * focals
 
-        by_point = (self._focal / depth)[..., None] * (axes[:, :2] - slopes[..., None] * axes[:, 2:])
+        by_point = (focals / depth)[..., None] * (axes[:, :2] - slopes[..., None] * axes[:, 2:])
         blocks, columns = [], []
-        for sign, photos in ((1, features.anchors[features.corners]), (-1, features.photos)):
-            frames = self._frames[photos]
+        for sign, frames in ((1, features.anchor_frames[features.corners]), (-1, features.frames)):
             lever = (points - ego[frames, :3, 3])[:, None]
             blocks += [sign * np.cross(lever, by_point), sign * by_point]
             columns.append(6 * frames[:, None] + np.arange(6))

@@ -13,16 +13,18 @@ from real2sim.reconstruct import sky
 from real2sim.reconstruct.model import (
     MAX_GAUSSIANS,
     PAVING_RULES,
+    ROAD,
     SHADOW_RULES,
     STATIC_PARTS,
     Fitted,
     Model,
+    bendings_of,
     fixed_rules,
     rules_of,
     shadow_times,
 )
 from real2sim.reconstruct.motion import Motion
-from real2sim.reconstruct.parts import ANCHOR_CHANNELS, TENSORS, Part, Rules
+from real2sim.reconstruct.parts import ANCHOR_CHANNELS, STATISTICS, TENSORS, Part, Rules
 from real2sim.reconstruct.recording import Recording
 from real2sim.reconstruct.vehicles.coat import Coat
 from real2sim.scene.model import Mesh
@@ -49,6 +51,8 @@ def save_checkpoint(path: Path, model: Model, recording: Recording) -> None:
         "progress": model.progress,
         "totals": [model.seeds, model.budget, model.steps],
         "sky": model.sky.cpu().numpy(),
+        "seen_sky": model.seen_sky,
+        **{f"bending_{actor}": bending.state.cpu().numpy() for actor, bending in model.bendings.items()},
         "road_vertices": model.road.vertices,
         "road_triangles": model.road.triangles,
         "adjusted_ego": model.motion.adjusted_ego,
@@ -117,7 +121,7 @@ def _restore(saved: dict[str, Array], recording: Recording, degree: int, device:
     def part(key: str, rules: Rules, anchored: bool = False) -> Part:
         if not 0 <= (count := int(saved[f"count_{key}"])) <= MAX_GAUSSIANS:
             raise ValueError(f"it claims {count} Gaussians")
-        blocks, widths = -(-count // LANES), (rules.layout.channels, 2 * rules.layout.channels, 3)
+        blocks, widths = -(-count // LANES), (rules.layout.channels, 2 * rules.layout.channels, STATISTICS)
         table, moments, statistics = (
             tensor(f"{name}_{key}", blocks, width, LANES) for name, width in zip(TENSORS, widths, strict=True)
         )
@@ -138,13 +142,19 @@ def _restore(saved: dict[str, Array], recording: Recording, degree: int, device:
     motion = Motion(recording, saved["adjusted_ego"].reshape(-1, 4, 4))
     vehicles = [actor for actor in range(len(recording.boxes)) if actor in saved.get("vehicles", ())]
     rules = rules_of(recording, motion, degree)
-    parts = [part(str(index), each, index - STATIC_PARTS in vehicles) for index, each in enumerate(rules)]
+    anchored = {ROAD, *(STATIC_PARTS + actor for actor in vehicles)}
+    parts = [part(str(index), each, index in anchored) for index, each in enumerate(rules)]
     for name, state in motion.state.items():
         state[...] = saved[f"motion_{name}"]
     road = Mesh(saved["road_vertices"], saved["road_triangles"])
     seeds, budget, steps = saved["totals"].tolist()
     texture = tensor("sky", sky.HEIGHT, sky.WIDTH, 3)
-    model = Model(parts, texture, motion, road, seeds, budget, steps, float(saved["progress"]))
+    seen_sky, bendings = saved["seen_sky"].reshape(sky.SEEN_SHAPE) > 0, bendings_of(recording, device)
+    for actor, bending in bendings.items():
+        bending.state = tensor(f"bending_{actor}", *bending.state.shape)
+    model = Model(
+        parts, texture, motion, road, seeds, budget, seen_sky, bendings, steps, float(saved["progress"])
+    )
     if "vehicles" in saved:
         x, y, z, shade = saved["sun"].tolist()
         model.vehicles, model.sun = {actor: vehicle(actor) for actor in vehicles}, Sunlight((x, y, z), shade)

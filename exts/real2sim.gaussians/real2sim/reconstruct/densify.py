@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from real2sim.compute.native import LANES
-from real2sim.reconstruct.parts import FREEDOM, PULL, SIGHTINGS, Part
+from real2sim.reconstruct.parts import FREEDOM, PULL, SIGHTINGS, WEIGHT, Part
 from real2sim.render import table
 from real2sim.render.optics import rotation_matrices
 
@@ -44,7 +44,7 @@ def _rebuilt(part: Part, alive: Tensor, split: Tensor) -> Part:
     """Halves stay side by side, which keeps the table in spatial order."""
     copies = alive.long() + split
     part = part.gathered(torch.repeat_interleave(copies))
-    part.statistics[:, [PULL, SIGHTINGS]] = 0
+    part.statistics[:, [PULL, SIGHTINGS, WEIGHT]] = 0
     second = copies.cumsum(0)[split] - 1
     for rows, side in ((second - 1, -1), (second, 1)):
         place = rows // LANES, slice(0, table.FIRST_COLOUR), rows % LANES

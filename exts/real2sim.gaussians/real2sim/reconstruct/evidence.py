@@ -1,5 +1,6 @@
 """What the LiDAR, the boxes and the colours say about the pixels of one photo."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,21 +8,25 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
+from real2sim.reconstruct.body_mask import mask_on
 from real2sim.reconstruct.recording import Photo, Recording, resize
 from real2sim.render.interface import NEAR_PLANE
-from real2sim.scene.lenses import Lens
+from real2sim.scene.lenses import Lens, pixel_rays
 from real2sim.scene.model import BOX_CORNERS
 from real2sim.scene.poses import transform_points
 from real2sim.support.arrays import Array
+from real2sim.support.lazy import LazyList
 
 _CELL_ANGLE = 0.006
 """Radians across a cell of the coarse grid: about the spacing of a 64-beam LiDAR's rings."""
+_USUAL_BYTES = 6e5
+_FAR = 1e6
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
     returns: Array
-    """[N, 3] LiDAR points that the camera can see, in its frame, furthest first."""
+    """[N, 3] LiDAR points that the camera can see, as `Photo.as_read` has them, furthest first."""
     grid: Lens
     """The lens of the coarse maps below."""
     depth: Array
@@ -32,6 +37,8 @@ class Evidence:
     """Cells that are surely not: below a return, or well below the horizon."""
     actors: Array
     """Cells within any actor's box."""
+    masked: Array
+    """Cells in which the camera sees its own vehicle."""
 
     @cached_property
     def nearest(self) -> Array:
@@ -46,23 +53,35 @@ class Evidence:
         return self.depth[rows, columns], distance
 
 
+def lazy_evidence(recording: Recording) -> Sequence[Evidence]:
+    """For each photo."""
+    photos = recording.photos
+    kept = recording.kept(0.2, _USUAL_BYTES)
+    return LazyList(lambda index: gather_evidence(recording, photos[index]), len(photos), kept)
+
+
 def gather_evidence(recording: Recording, photo: Photo) -> Evidence:
     grid = photo.lens.downscaled(max(1.0, _CELL_ANGLE * photo.lens.fx))
     camera_from_ego = np.linalg.inv(photo.ego_from_camera).astype(np.float32)
-    returns = _unhidden(transform_points(camera_from_ego, recording.points(photo.frame)), grid)
+    masked, points = (
+        mask_on(photo.mask, grid),
+        transform_points(camera_from_ego, recording.sweeps[photo.frame]),
+    )
+    returns = _unhidden(photo.as_read(points[in_view(points, grid)]), grid)
+    returns = returns[~masked[cells_of(returns, grid)]]
     depth = depth_image(returns, grid)
 
-    rays = grid.rays(grid.pixel_centres())
+    rays = pixel_rays(grid)
     up = (recording.logged_ego[photo.frame] @ photo.ego_from_camera)[2, :3]
     elevation = rays @ up / np.linalg.norm(rays, axis=-1)
-    sky = _sky(resize(photo.image, grid), elevation, depth > 0)
+    sky = _sky(resize(photo.image, grid), elevation, depth > 0) & ~masked
     surrounded = cv2.morphologyEx(np.uint8(depth > 0), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)) > 0
 
     actors = np.zeros(depth.shape, np.uint8)
     for boxes in recording.boxes:
         if (ego_from_box := boxes.at(photo.frame)) is not None:
             paint_box(actors, grid, camera_from_ego @ ego_from_box, np.add(boxes.track.size, 0.3))
-    return Evidence(returns, grid, depth, sky, surrounded | (elevation < -0.1), actors > 0)
+    return Evidence(returns, grid, depth, sky, surrounded | (elevation < -0.1), actors > 0, masked)
 
 
 def cells_of(points: Array, lens: Lens) -> tuple[Array, Array]:
@@ -74,7 +93,7 @@ def cells_of(points: Array, lens: Lens) -> tuple[Array, Array]:
 def depth_image(returns: Array, lens: Lens) -> Array:
     """[H, W] of the nearest of `returns` (furthest first) in each pixel, or 0."""
     depth = np.zeros((lens.height, lens.width), np.float32)
-    depth[cells_of(returns, lens)] = returns[:, 2]
+    depth[cells_of(returns, lens)] = lens.depths(returns)
     return depth
 
 
@@ -82,11 +101,16 @@ def in_view(points: Array, lens: Lens) -> Array:
     """Whether each of `points` [N, 3], in the camera's frame, falls in the image."""
     with np.errstate(divide="ignore", invalid="ignore"):
         x, y = lens.project(points).T
-    return (points[:, 2] > NEAR_PLANE) & (x >= 0) & (x < lens.width) & (y >= 0) & (y < lens.height)
+    return (lens.depths(points) > NEAR_PLANE) & (x >= 0) & (x < lens.width) & (y >= 0) & (y < lens.height)
 
 
 def paint_box(mask: Array, lens: Lens, camera_from_box: Array, size: Array) -> None:
     """Set the pixels of `mask` (uint8) that a box covers. What lies behind the camera is cut off."""
+    if lens.bends:
+        box_from_camera = np.linalg.inv(camera_from_box)
+        rays = pixel_rays(lens).reshape(-1, 3) @ box_from_camera[:3, :3].T.astype(np.float32)
+        mask[behind_box(box_from_camera[:3, 3], _FAR * rays, size).reshape(mask.shape)] = 1
+        return
     corners = transform_points(camera_from_box, BOX_CORNERS * size)
     front, back = corners[corners[:, 2] > NEAR_PLANE], corners[corners[:, 2] <= NEAR_PLANE]
     if len(front):
@@ -96,12 +120,20 @@ def paint_box(mask: Array, lens: Lens, camera_from_box: Array, size: Array) -> N
         cv2.fillConvexPoly(mask, cv2.convexHull(outline), 1)
 
 
+def behind_box(eye: Array, points: Array, size: Array) -> Array:
+    """[N] whether an actor's box hides `points` [N, 3] from `eye` [3], all in its frame."""
+    corners = BOX_CORNERS[[0, -1]] * size - (0, 0, 0.02)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        low, high = (corners - eye)[..., None] / (points - eye).T
+    enters, leaves = np.minimum(low, high).max(axis=0), np.maximum(low, high).min(axis=0)
+    return (enters < leaves) & (enters < 1) & (leaves > 0)
+
+
 def _unhidden(points: Array, grid: Lens) -> Array:
     """The LiDAR stands apart from the camera, so some of its returns lie behind what the camera sees."""
-    points = points[in_view(points, grid)]
-    points = points[np.argsort(-points[:, 2])]
+    points = points[np.argsort(-grid.depths(points))]
     nearest = _nearest(depth_image(points, grid))
-    return points[points[:, 2] < 1.25 * nearest[cells_of(points, grid)] + 0.3]
+    return points[grid.depths(points) < 1.25 * nearest[cells_of(points, grid)] + 0.3]
 
 
 def _nearest(depth: Array) -> Array:

@@ -1,15 +1,18 @@
 """Corners of the static scene, followed from each photo into its neighbours in time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy.spatial.transform import Rotation
 
-from real2sim.compute.threads import parallel_map
+from real2sim.compute.threads import parallel_map, thread_count
 from real2sim.reconstruct.evidence import Evidence
 from real2sim.reconstruct.recording import Photo, Recording
-from real2sim.scene.poses import transform_points
+from real2sim.scene.poses import rigid, transform_points
 from real2sim.support.arrays import Array
+from real2sim.support.lazy import LazyList
 
 _CORNERS_PER_FRAME = 600
 """Shared among the cameras."""
@@ -30,26 +33,31 @@ _FLOW = {
 class Features:
     """K corners, and M sightings of them in other photos."""
 
-    anchors: Array
-    """[K] the photo in which each was found."""
+    anchor_frames: Array
+    """[K] the frame in which each was found."""
+    origins: Array
+    """[K, 3] where the camera then was, relative to the ego at that frame."""
     rays: Array
-    """[K, 3] through it, at depth 1 in that camera."""
+    """[K, 3] from there to the corner at depth 1."""
     depths: Array
     """[K] metres."""
     measured: Array
     """[K] whether the LiDAR gave that depth. The others are guesses."""
     corners: Array
     """[M] which corner was seen."""
-    photos: Array
-    """[M] in which photo."""
-    positions: Array
-    """[M, 2] and where."""
+    frames: Array
+    """[M] in which frame."""
+    ego_from_sight: Array
+    """[M, 4, 4] of a camera that looks straight at it, so that no lens or shutter is left to model."""
+    focals: Array
+    """[M] pixels to a radian."""
 
 
-def track_features(recording: Recording, evidence: list[Evidence]) -> list[Features]:
+def track_features(recording: Recording, evidence: Sequence[Evidence]) -> list[Features]:
     """In batches that share no corner, so that what is computed from them needs little memory."""
     photos = recording.photos
-    greys = [cv2.cvtColor(photo.image, cv2.COLOR_RGB2GRAY) for photo in photos]
+    kept = 2 * _HOPS + 2 * thread_count()
+    greys = LazyList(lambda index: cv2.cvtColor(photos[index].image, cv2.COLOR_RGB2GRAY), len(photos), kept)
     poses = [recording.logged_ego[photo.frame] @ photo.ego_from_camera for photo in photos]
     wanted = max(150, _CORNERS_PER_FRAME // len(recording.cameras))
 
@@ -59,7 +67,7 @@ def track_features(recording: Recording, evidence: list[Evidence]) -> list[Featu
         depths, measured = _depths_at(start, photos[anchor], evidence[anchor])
         rays = lens.rays(start)
         in_world = transform_points(poses[anchor], rays * depths[:, None])
-        sightings = [(np.zeros(0, int), np.zeros(0, int), np.zeros((0, 2)))]
+        sightings = [(np.zeros(0, int), np.zeros(0, int), np.zeros((0, 4, 4)), np.zeros(0))]
         for direction in (-1, 1):
             alive, positions, expected = np.arange(len(start)), start, start
             for other in range(anchor + direction, anchor + direction * (_HOPS + 1), direction):
@@ -69,20 +77,30 @@ def track_features(recording: Recording, evidence: list[Evidence]) -> list[Featu
                     break
                 # The logged motion says where to start looking, which is what lets fast drives track.
                 points = transform_points(np.linalg.inv(poses[other]), in_world)
-                points[:, 2] = points[:, 2].clip(min=0.5)
+                points[:, 2] = points[:, 2].clip(min=-np.inf if lens.angular else 0.5)
                 shift, expected = lens.project(points) - expected, lens.project(points)
                 positions, kept = _hop(greys[other - direction], greys[other], positions, shift[alive])
                 alive, positions = alive[kept], positions[kept]
-                sightings.append((alive, np.full(len(alive), other), positions))
+                frames, focals = np.full(len(alive), photos[other].frame), np.full(len(alive), lens.fx)
+                sightings.append((alive, frames, _sights(photos[other], positions), focals))
         columns = (np.concatenate(column) for column in zip(*sightings, strict=True))
-        return Features(np.full(len(start), anchor), rays, depths, measured, *columns)
+        first, frames = _sights(photos[anchor], start), np.full(len(start), photos[anchor].frame)
+        along = first[:, :3, 2] * np.linalg.norm(rays, axis=1, keepdims=True)
+        return Features(frames, first[:, :3, 3], along, depths, measured, *columns)
 
     found = [each for each in parallel_map(follow, range(len(photos))) if len(each.corners)]
     return [_joined(found[first : first + _BATCH]) for first in range(0, len(found), _BATCH)]
 
 
+def _sights(photo: Photo, positions: Array) -> Array:
+    rays = photo.lens.rays(positions)
+    aside = np.hypot(rays[:, :1], rays[:, 1:2]).clip(min=1e-9)
+    turns = Rotation.from_rotvec(np.cross((0, 0, 1), rays) * np.arctan2(aside, rays[:, 2:]) / aside)
+    return photo.ego_from_camera @ photo.poses_at(positions) @ rigid(turns)
+
+
 def _joined(found: list[Features]) -> Features:
-    offsets = np.cumsum([0, *(len(features.anchors) for features in found)])
+    offsets = np.cumsum([0, *(len(features.rays) for features in found)])
     joined = {name: np.concatenate([vars(features)[name] for features in found]) for name in vars(found[0])}
     joined["corners"] += np.repeat(offsets[:-1], [len(features.corners) for features in found])
     return Features(**joined)
@@ -91,7 +109,9 @@ def _joined(found: list[Features]) -> Features:
 def _find_corners(grey: Array, evidence: Evidence, wanted: int) -> Array:
     """[K, 2] image positions, spread out, and neither on an actor nor in the sky."""
     static = cv2.resize(
-        np.uint8(~(evidence.actors | evidence.sky)), grey.shape[::-1], interpolation=cv2.INTER_NEAREST
+        np.uint8(~(evidence.actors | evidence.sky | evidence.masked)),
+        grey.shape[::-1],
+        interpolation=cv2.INTER_NEAREST,
     )
     spacing = 0.4 * np.sqrt(grey.size / wanted)
     corners = cv2.goodFeaturesToTrack(grey, wanted, qualityLevel=0.004, minDistance=spacing, mask=static)

@@ -3,16 +3,23 @@
 import logging
 from dataclasses import replace
 
+import numpy as np
+
 from real2sim.compute.threads import parallel_map
+from real2sim.logs.model import LogCamera
 from real2sim.reconstruct.densify import densify
 from real2sim.reconstruct.looks import despeckled, is_crust
-from real2sim.reconstruct.model import Model
+from real2sim.reconstruct.model import ROAD, Model
+from real2sim.reconstruct.motion import Motion
+from real2sim.reconstruct.parts import EARLINESS, LATENESS, Part
 from real2sim.reconstruct.recording import Recording
+from real2sim.reconstruct.road import press
+from real2sim.reconstruct.step import STAMP_LEAD
 from real2sim.reconstruct.vehicles.fleet import Fleet
 from real2sim.reconstruct.vehicles.measuring import returns_on
-from real2sim.scene.cameras import Exposure
-from real2sim.scene.gaussians import joined
+from real2sim.scene.gaussians import Gaussians, joined
 from real2sim.scene.model import Actor, RigCamera, RigLidar, Scene
+from real2sim.scene.poses import Trajectory, rigid
 from real2sim.scene.snapshot import Sky
 from real2sim.support.progress import Progress, silent
 
@@ -23,21 +30,22 @@ def finish(model: Model, recording: Recording, fleet: Fleet, progress: Progress 
     if model.vehicles is None:
         fleet.fit(progress)
     progress("Finishing", 0.0)
+    press(model.parts[ROAD])
     background, road, *parts = densify(model.parts, 0)
     motion, log, vehicles = model.motion, recording.log, model.vehicles or {}
+    ego = motion.ego_trajectory()
+    rig = np.mean([motion.ego_from_camera(index)[:3, 3] for index in range(len(recording.cameras))], axis=0)
+    eyes = Trajectory(ego.times, ego.world_from_body @ rigid(translation=rig))
 
     def actor_of(index: int) -> Actor:
         if index in vehicles:
             return fleet.completed(index, parts[index])
-        track, trained = recording.boxes[index].track, parts[index].gaussians()
+        track, path = recording.boxes[index].track, motion.actor_trajectory(index)
+        trained = _with_eyes(parts[index], eyes, path)
         crust = is_crust(trained, returns_on(recording, motion, index)) & recording.selection.bodywork
-        actor = Actor(
-            track.label,
-            track.id,
-            track.size,
-            motion.actor_trajectory(index),
-            despeckled(trained.select(~crust)),
-        )
+        body, bending = despeckled(trained.select(~crust)), model.bendings.get(index)
+        bent = bending.means(body.means, path.times) if bending else {}
+        actor = Actor(track.label, track.id, track.size, path, body, bent=bent)
         return replace(actor, shadows={0.0: despeckled(trained.select(crust))}) if crust.any() else actor
 
     actors = parallel_map(actor_of, range(len(parts)))
@@ -47,24 +55,46 @@ def finish(model: Model, recording: Recording, fleet: Fleet, progress: Progress 
         )
 
     progress("Finishing", 1.0)
-    trained = {camera.name: index for index, camera in enumerate(recording.cameras)}
-    neutral = (Exposure(),) * len(recording.times)
-    cameras = tuple(
-        RigCamera(camera.name, camera.lens, motion.ego_from_camera(index), motion.exposures(index))
-        if (index := trained.get(camera.name, -1)) >= 0
-        else RigCamera(camera.name, camera.lens, camera.ego_from_camera, neutral, trained=False)
-        for camera in log.cameras
-    )
     return Scene(
-        background=fleet.cleared(joined([background.gaussians(), road.gaussians()])),
-        sky=Sky(model.sky.cpu().numpy()),
+        background=fleet.cleared(joined([_with_eyes(background, eyes), _with_eyes(road, eyes)])),
+        sky=Sky(model.sky.cpu().numpy(), seen=model.seen_sky),
         road=model.road,
         actors=tuple(actor for actor in actors if len(actor.gaussians)),
-        ego=motion.ego_trajectory(),
-        cameras=cameras,
+        ego=ego,
+        cameras=tuple(_rig_camera(camera, recording, motion) for camera in log.cameras),
         lidars=tuple(RigLidar(lidar.name, lidar.ego_from_lidar) for lidar in log.lidars),
         frame_numbers=recording.selection.frames,
         held_out_frames=recording.selection.held_out,
         origin=log.origin,
         sun=model.sun,
+        pixel_angle=recording.pixel_angle,
+        fine_ego=motion.fine_ego_trajectory(),
     )
+
+
+def _rig_camera(camera: LogCamera, recording: Recording, motion: Motion) -> RigCamera:
+    """One that was not trained on is exposed like the trained one that looks most the same way."""
+    if camera in recording.cameras:
+        index = recording.cameras.index(camera)
+        mask = next((photo.mask for photo in recording.photos if photo.camera == index), None)
+        return RigCamera(
+            camera.name, camera.lens, motion.ego_from_camera(index), motion.exposures(index), mask=mask
+        )
+    like = np.argmax(
+        [other.ego_from_camera[:3, 2] @ camera.ego_from_camera[:3, 2] for other in recording.cameras]
+    )
+    return RigCamera(
+        camera.name, camera.lens, camera.ego_from_camera, motion.exposures(int(like)), trained=False
+    )
+
+
+def _with_eyes(part: Part, eyes: Trajectory, own: Trajectory | None = None) -> Gaussians:
+    """Its Gaussians, with `seen_from`. `eyes` is the rig's path, and `own` the part's if it moves."""
+    gaussians = part.gaussians()
+    early, late = (part.column(part.statistics, channel).cpu().numpy() for channel in (EARLINESS, LATENESS))
+    times, rows = np.unique(
+        np.column_stack([1 / early.clip(min=1e-9), late]) - STAMP_LEAD, return_inverse=True
+    )
+    poses = eyes.at(times) if own is None else np.linalg.inv(own.at(times)) @ eyes.at(times)
+    offsets = (poses[:, :3, 3][rows.reshape(-1, 2)] - gaussians.means[:, None]) * (late > 0)[:, None, None]
+    return replace(gaussians, seen_from=offsets.astype(np.float32))

@@ -9,18 +9,16 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from real2sim.compute.devices import Device
-from real2sim.compute.threads import parallel_map
 from real2sim.logs.read import read_log
 from real2sim.reconstruct.autograd_step import AutogradStepper
 from real2sim.reconstruct.checkpoint import checkpoint_path, load_checkpoint, save_checkpoint
-from real2sim.reconstruct.evidence import gather_evidence
+from real2sim.reconstruct.evidence import lazy_evidence
 from real2sim.reconstruct.finishing import finish
 from real2sim.reconstruct.model import MAX_GAUSSIANS
 from real2sim.reconstruct.native_step import TRAINING, NativeStepper
@@ -97,11 +95,11 @@ def reconstruct_scene(
 
     progress(PHASE, 0.0)
     recording = load(drive, selection)
+    evidence = lazy_evidence(recording)
+    progress(PHASE, 0.1)
     with ThreadPoolExecutor(1) as background:
         # Kernels compile, at their first use on a machine, while the rest is prepared.
         stepper = background.submit(_stepper, device)
-        evidence = parallel_map(partial(gather_evidence, recording), recording.photos)
-        progress(PHASE, 0.2)
         if resume and checkpoint.exists():
             model = load_checkpoint(checkpoint, recording, degree, device.value)
         else:

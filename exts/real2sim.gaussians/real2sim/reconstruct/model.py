@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from real2sim.reconstruct.bending import Bending, bends
 from real2sim.reconstruct.motion import Motion
 from real2sim.reconstruct.parts import Part, Rules
 from real2sim.reconstruct.recording import Recording
@@ -15,11 +16,12 @@ from real2sim.render.table import MAX_WAVES, Layout
 from real2sim.scene.gaussians import Gaussians
 from real2sim.scene.model import Mesh
 from real2sim.scene.shadows import Sunlight
+from real2sim.scene.snapshot import Sky
 from real2sim.scene.vehicles.bodywork import Bodywork
 from real2sim.support.arrays import Array
 
-STATIC_PARTS = 2
-"""The background and the road come before the actors."""
+BACKGROUND, ROAD, STATIC_PARTS = range(3)
+"""The first two parts, which come before the actors."""
 MAX_GAUSSIANS = 20_000_000
 SHADOW_RULES = Rules(Layout(0), learning="opacity")
 PAVING_RULES = Rules(Layout(0), learning="nothing")
@@ -64,6 +66,10 @@ class Model:
     road: Mesh
     seeds: int
     budget: int
+    seen_sky: Array
+    """See `Sky.seen`."""
+    bendings: dict[int, Bending]
+    """By actor."""
     steps: int = 0
     progress: float = 0.0
     """How far along the schedule it is, from 0 to 1."""
@@ -88,7 +94,7 @@ def shadow_times(recording: Recording, motion: Motion, actor: int) -> Array:
 
 
 def rules_of(recording: Recording, motion: Motion, degree: int) -> list[Rules]:
-    rules = [Rules(Layout(degree)), Rules(Layout(degree), flat=True)]
+    rules = [Rules(Layout(degree)), Rules(Layout(degree))]
     for actor, boxes in enumerate(recording.boxes):
         length, width, height = boxes.track.size
         x, y = length / 2 + BOX_MARGIN, width / 2 + BOX_MARGIN
@@ -98,9 +104,22 @@ def rules_of(recording: Recording, motion: Motion, degree: int) -> list[Rules]:
     return rules
 
 
+def bendings_of(recording: Recording, device: str) -> dict[int, Bending]:
+    return {actor: Bending(boxes, device) for actor, boxes in enumerate(recording.boxes) if bends(boxes)}
+
+
 def begin(
-    seeds: Seeds, rules: list[Rules], sky: Array, motion: Motion, road: Mesh, budget: int | None, device: str
+    recording: Recording,
+    seeds: Seeds,
+    sky: Sky,
+    motion: Motion,
+    road: Mesh,
+    degree: int,
+    budget: int | None,
+    device: str,
 ) -> Model:
+    assert sky.seen is not None
+    rules = rules_of(recording, motion, degree)
     clouds = [seeds.background, seeds.road, *seeds.actors]
     total = sum(map(len, clouds))
     growth = min(max(seeds.pixels_apart**2 / _PIXELS_PER_GAUSSIAN, _MIN_GROWTH), _MAX_GROWTH)
@@ -108,7 +127,8 @@ def begin(
     if total > 0.7 * budget:
         clouds = [_sparser(cloud, 0.7 * budget / total) for cloud in clouds]
     parts = [Part.of(cloud, each, device) for cloud, each in zip(clouds, rules, strict=True)]
-    return Model(parts, torch.tensor(sky, device=device), motion, road, sum(map(len, clouds)), budget)
+    texture, bendings = torch.tensor(sky.texture, device=device), bendings_of(recording, device)
+    return Model(parts, texture, motion, road, sum(map(len, clouds)), budget, sky.seen, bendings)
 
 
 def _sparser(seeds: Gaussians, share: float) -> Gaussians:

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from real2sim.reconstruct.paths import fill_between, fit_spline, spline_poses
 from real2sim.reconstruct.recording import Recording
-from real2sim.scene.cameras import Exposure
+from real2sim.scene.cameras import Exposure, travel_of
 from real2sim.scene.poses import Trajectory, rigid
 from real2sim.support.arrays import Array
 
@@ -18,6 +18,8 @@ _ACTOR_RATES = np.array([0.005] * 3 + [0.002] * 3)
 _EGO_RATES = np.array([0.001] * 3 + [0.0001] * 3)
 _MOUNTING_RATES = np.array([0.0002] * 3 + [0.00003] * 3)
 _EXPOSURE_RATES = np.array([0.002] * 3 + [0.0005] * 3)
+_BLINK = 0.01
+"""Seconds over which a velocity is measured."""
 
 
 class _Learned:
@@ -61,6 +63,7 @@ class Motion:
         shape = len(photos), len(knots)
         self._present = np.zeros(shape, bool)
         self._rows, self._weights = np.zeros((*shape, 4), int), np.zeros((*shape, 4))
+        self._later_rows, self._later_weights = self._rows.copy(), self._weights.copy()
         frames, times = (
             np.array([photo.frame for photo in photos]),
             np.array([photo.time for photo in photos]),
@@ -69,6 +72,8 @@ class Motion:
             present = self._present[:, actor] = np.isin(frames, boxes.frames)
             if present.any():
                 self._rows[present, actor], self._weights[present, actor] = self._basis(actor, times[present])
+                later = self._basis(actor, times[present] + _BLINK)
+                self._later_rows[present, actor], self._later_weights[present, actor] = later
 
     @property
     def state(self) -> dict[str, Array]:
@@ -97,6 +102,14 @@ class Motion:
         return actors, spline_poses(
             self._knots.values, self._rows[index, actors], self._weights[index, actors]
         )
+
+    def twists_in(self, index: int) -> Array:
+        """[A, 4, 4] the `Placed.twist` of each of `actors_in`."""
+        actors, now = self.actors_in(index)
+        later = spline_poses(
+            self._knots.values, self._later_rows[index, actors], self._later_weights[index, actors]
+        )
+        return (later - now) @ np.linalg.inv(now) / _BLINK
 
     def exposure(self, index: int) -> Array:
         """Three gains, then three biases."""
@@ -143,6 +156,32 @@ class Motion:
         return Trajectory(
             recording.times, fill_between(recording.times, recording.logged_ego, refined, self._seen)
         )
+
+    def fine_ego_trajectory(self) -> Trajectory:
+        """`ego_trajectory`, at the moments of `Recording.fine_ego`."""
+        return self._finely(self.adjusted_ego @ _nudges(self._ego.values))
+
+    def _finely(self, at_frames: Array) -> Trajectory:
+        fine, frames = (
+            self._recording.fine_ego,
+            np.searchsorted(self._recording.fine_ego.times, self._recording.times),
+        )
+        refined = fine.world_from_body.copy()
+        refined[frames] = at_frames
+        return Trajectory(
+            fine.times, fill_between(fine.times, fine.world_from_body, refined, frames[self._seen])
+        )
+
+    def travels(self) -> list[Array | None]:
+        """Each photo's `View.travel`, along the adjusted path."""
+        path, mountings = (
+            self._finely(self.adjusted_ego),
+            [c.ego_from_camera for c in self._recording.cameras],
+        )
+        return [
+            travel_of(photo.lens, photo.time, lambda time, m=mountings[photo.camera]: path.at(time) @ m)  # type: ignore[misc]
+            for photo in self._recording.photos
+        ]
 
     def actor_trajectory(self, actor: int) -> Trajectory:
         times = self._recording.times[self._recording.boxes[actor].frames]

@@ -26,12 +26,14 @@ TRAINING = Library(
         **{f"WINDOW_{k}": float(w) for k, w in enumerate(definition.SSIM_WINDOW[definition.SSIM_RADIUS :])},
         "REGION_WIDTH": _REGION_WIDTH,
         "REGION_HEIGHT": _REGION_HEIGHT,
+        "GUIDE_MASKED": targets.MASKED,
         "GUIDE_SOLID": targets.SOLID,
         "GUIDE_SKY": targets.SKY,
         "DEPTH_UNIT": targets.DEPTH_UNIT,
-        "PULL": parts.PULL,
-        "SIGHTINGS": parts.SIGHTINGS,
-        "NEARNESS": parts.NEARNESS,
+        **{
+            n: getattr(parts, n)
+            for n in ("PULL", "SIGHTINGS", "WEIGHT", "NEARNESS", "EARLINESS", "STATISTICS")
+        },
     },
 )
 
@@ -67,6 +69,7 @@ class NativeStepper:
             planes=planes,
             colour=target.colour,
             guide=target.guide,
+            masked=target.masked,
             exposure=step.exposure,
             depth_weight=definition.DEPTH_WEIGHT / max(target.returns, 1),
         )
@@ -86,9 +89,10 @@ class NativeStepper:
                 low=part.rules.low,
                 high=part.rules.high,
                 max_log_scale=math.log(part.rules.max_scale),
-                flat_weight=definition.FLAT_WEIGHT * part.rules.flat,
                 calm=part.rules.calm,
             )
-        self._update.set(optimisers=optimisers.array, sky_rate=step.rates.sky, sky_gain=step.sky_gain)
+        self._update.set(
+            optimisers=optimisers.array, sky_rate=step.rates.sky, sky_gain=step.sky_gain, stamps=step.stamps
+        )
         TRAINING.run("update_gaussians", self._update, len(self._pipeline.chunks), self._pipeline.threads)
         TRAINING.run("update_sky", self._update, 1, 1)

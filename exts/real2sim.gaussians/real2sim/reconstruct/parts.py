@@ -18,7 +18,7 @@ TENSORS = ("table", "moments", "statistics")
 """Those that every part has."""
 
 # The channels of `Part.statistics`.
-PULL, SIGHTINGS, NEARNESS = 0, 1, 2
+PULL, SIGHTINGS, WEIGHT, NEARNESS, EARLINESS, LATENESS, STATISTICS = range(7)
 # The channels of `Part.anchors`, after those of a table's shape.
 FREEDOM, HOME, ANCHOR_CHANNELS = range(table.FIRST_COLOUR, table.FIRST_COLOUR + 3)
 
@@ -33,8 +33,6 @@ class Rules:
     low: tuple[float, float, float] = (-1e9, -1e9, -1e9)
     """The corners of a box that holds their means."""
     high: tuple[float, float, float] = (1e9, 1e9, 1e9)
-    flat: bool = False
-    """Whether they are drawn to lie level."""
     calm: bool = False
     """Whether their colours are drawn to agree over time, direction and place."""
     learning: Literal["all", "colour", "opacity", "nothing"] = "all"
@@ -49,11 +47,12 @@ class Part:
     moments: Tensor
     """[blocks, 2 * channels, 16]: Adam's running mean and mean square of each channel in turn."""
     statistics: Tensor
-    """[blocks, 3, 16]. Since the last densification: the summed pull on each centre, and the steps that saw
-    it. Since the start: 1 / the least depth at which it was seen."""
+    """[blocks, STATISTICS, 16]. Since the last densification: the summed pull on each centre, the steps that
+    had it in view, and the most pixels' worth that it showed. Since the start: 1 / the least depth at which
+    it was in view, and the greatest `Step.stamps` at which it showed."""
     anchors: Tensor | None = None
     """[blocks, ANCHOR_CHANNELS, 16], of a vehicle: each Gaussian's first shape, its freedom from 0 to 1, and
-    the tile that it began on, or -1. See `vehicles.tether`."""
+    the tile that it began on, or -1. See `vehicles.tether`. The road has them too: see `road`."""
 
     @classmethod
     def of(cls, seeds: Gaussians, rules: Rules, device: str, anchors: Array | None = None) -> "Part":
@@ -65,7 +64,7 @@ class Part:
         blocks, channels, _ = packed.shape
         moments, statistics = (
             packed.new_zeros(blocks, 2 * channels, LANES),
-            packed.new_zeros(blocks, 3, LANES),
+            packed.new_zeros(blocks, STATISTICS, LANES),
         )
         held = None if anchors is None else torch.tensor(table.pack(anchors[order]), device=device)
         return cls(rules, len(seeds), packed, moments, statistics, held)
@@ -93,6 +92,9 @@ class Part:
             packed[-1, table.OPACITY_LOGIT, -padding:] = table.HIDDEN_LOGIT
         anchors = None if self.anchors is None else gather(self.anchors)
         return Part(self.rules, len(rows), packed, moments, statistics, anchors)
+
+    def means(self) -> Array:
+        return rows_of(self.table[:, table.MEAN])[: self.count].cpu().numpy()
 
     def gaussians(self) -> Gaussians:
         return table.from_rows(rows_of(self.table)[: self.count].cpu().numpy(), self.rules.layout)

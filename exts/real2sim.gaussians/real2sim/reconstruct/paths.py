@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.interpolate import BSpline, CubicSpline, make_interp_spline
 from scipy.sparse.linalg import spsolve
-from scipy.spatial.transform import Rotation
+from scipy.spatial.transform import Rotation, RotationSpline
 
 from real2sim.scene.poses import rigid
 from real2sim.support.arrays import Array
@@ -18,6 +18,10 @@ _SMOOTHING = 2.0
 _PARKED_METRES = 0.75
 _PARKED_SPEED = 0.3
 _PARKED_RADIANS = 0.2
+_LONGEST_BRIDGE = 0.35
+"""Seconds between seen frames beyond which a spline knows less than the log."""
+_LEAST_TO_JUDGE = 6
+"""Frames. With fewer, a log is taken to be like most: good turns, and positions that jump."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,20 +86,46 @@ def _is_parked(times: Array, values: Array) -> bool:
 
 
 def fill_between(times: Array, logged: Array, adjusted: Array, known: Array) -> Array:
-    """The ego's poses [F, 4, 4], where only the frames `known` [K] of `adjusted` were seen by a camera.
+    """The ego's poses [T, 4, 4], where only the moments `known` [K] of `adjusted` were seen by a camera.
 
-    The log knows how the vehicle shook between those frames, so its rotations are kept and only their
-    correction is interpolated. Its positions jump, so those follow a spline through the adjusted ones.
+    There are two guesses for the rest: a spline through the adjusted poses, and the log with its correction
+    interpolated. The log may know how the vehicle shook meanwhile, or may only jitter. So each axis takes as
+    much of it as the cameras confirmed at the known moments.
     """
-    rotations = Rotation.from_matrix(logged[:, :3, :3])
-    turns = (Rotation.from_matrix(adjusted[known, :3, :3]) * rotations[known].inv()).as_rotvec()
-    corrections = np.hstack([turns, adjusted[known, :3, 3] - logged[known, :3, 3]])
+    rotations, found = Rotation.from_matrix(logged[:, :3, :3]), Rotation.from_matrix(adjusted[known, :3, :3])
+    places, seen = adjusted[known, :3, 3], times[known]
+    corrections = np.hstack([(found * rotations[known].inv()).as_rotvec(), places - logged[known, :3, 3]])
+    inner = times.clip(seen[0], seen[-1])
+    if len(known) > 1:
+        corrections = make_interp_spline(seen, corrections, k=1)(inner)
+    rotations, positions = (
+        Rotation.from_rotvec(corrections[:, :3]) * rotations,
+        logged[:, :3, 3] + corrections[:, 3:],
+    )
     if len(known) == 1:
-        return rigid(Rotation.from_rotvec(turns[0]) * rotations, logged[:, :3, 3] + corrections[0, 3:])
-    inner = times.clip(times[known[0]], times[known[-1]])
-    corrections = make_interp_spline(times[known], corrections, k=1)(inner)
-    positions = logged[:, :3, 3] + corrections[:, 3:]
-    following = np.searchsorted(known, np.arange(len(times))).clip(1, len(known) - 1)
-    short_gap = (times == inner) & (known[following] - known[following - 1] <= 3)
-    positions[short_gap] = CubicSpline(times[known], adjusted[known, :3, 3])(times[short_gap])
-    return rigid(Rotation.from_rotvec(corrections[:, :3]) * rotations, positions)
+        return rigid(rotations, positions)
+
+    gaps = np.diff(seen)[np.searchsorted(seen, times).clip(1, len(known) - 1) - 1]
+    bridged = ((times == inner) & (gaps < _LONGEST_BRIDGE))[:, None]
+    doubt = bridged * (1 - _confirmed(seen, logged[known], adjusted[known]))
+    to_spline = (rotations.inv() * RotationSpline(seen, found)(inner)).as_rotvec()
+    positions += doubt[:, 3:] * (CubicSpline(seen, places)(inner) - positions)
+    return rigid(rotations * Rotation.from_rotvec(doubt[:, :3] * to_spline), positions)
+
+
+def _confirmed(times: Array, logged: Array, adjusted: Array) -> Array:
+    """[6] the share of the log's quick turns, and then shifts, that the adjusted poses have too."""
+
+    def shakes(poses: Array) -> Array:
+        turns = Rotation.from_matrix(poses[:-1, :3, :3].mT @ poses[1:, :3, :3]).as_rotvec()
+        rates = np.hstack([turns, np.diff(poses[:, :3, 3], axis=0)])
+        for order in (1, 2, 3):
+            rates = (rates if order == 1 else np.diff(rates, axis=0)) / (times[order:] - times[:-order])[
+                :, None
+            ]
+        return rates
+
+    if len(times) < _LEAST_TO_JUDGE:
+        return np.repeat([1.0, 0.0], 3)
+    theirs, ours = shakes(logged), shakes(adjusted)
+    return ((theirs * ours).sum(axis=0) / (np.square(theirs).sum(axis=0) + 1e-12)).clip(0, 1)

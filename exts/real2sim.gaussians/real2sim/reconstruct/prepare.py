@@ -1,17 +1,20 @@
 """From a recording to the model that training starts with."""
 
 import logging
+from collections.abc import Sequence
 
 import numpy as np
 
 from real2sim.reconstruct.bundle import adjust_bundle
 from real2sim.reconstruct.evidence import Evidence
 from real2sim.reconstruct.features import track_features
-from real2sim.reconstruct.model import Model, begin, rules_of
+from real2sim.reconstruct.model import ROAD, Model, begin
 from real2sim.reconstruct.motion import Motion
 from real2sim.reconstruct.recording import Recording
+from real2sim.reconstruct.road import anchor_to, press
 from real2sim.reconstruct.seeds import sow
 from real2sim.reconstruct.sky import paint_sky
+from real2sim.scene.ground import Ground
 from real2sim.scene.poses import transform_points
 from real2sim.scene.road import fit_road
 from real2sim.support.errors import InputError
@@ -19,12 +22,15 @@ from real2sim.support.progress import Progress
 
 PHASE = "Preparing"
 
+_SWEEPS_FOR_THE_ROAD = 40
+"""The road is fitted to at most about as many points as these hold."""
+
 _log = logging.getLogger(__name__)
 
 
 def prepare(
     recording: Recording,
-    evidence: list[Evidence],
+    evidence: Sequence[Evidence],
     *,
     degree: int,
     budget: int | None,
@@ -39,14 +45,19 @@ def prepare(
     motion = Motion(recording, adjustment.ego)
     progress(PHASE, 0.6)
 
-    ego = motion.adjusted_ego
+    ego, stride = motion.adjusted_ego, max(3, len(recording.times) // _SWEEPS_FOR_THE_ROAD)
     points = np.concatenate(
-        [transform_points(ego[frame], sweep[::3]) for frame, sweep in recording.sweeps.items()]
+        [transform_points(ego[f], sweep[::stride]) for f, sweep in enumerate(recording.sweeps)]
     )
     road = fit_road(points, ego[:, :3, 3], seed)
-    seeds = sow(recording, evidence, motion, road, seed)
+    mesh = road.mesh(points)
+    ground = Ground(mesh)
+    seeds = sow(recording, evidence, motion, road, ground, seed)
     if not any(map(len, (seeds.background, seeds.road, *seeds.actors))):
         raise InputError(f"{recording.log.path}: the selected images show only sky, and no LiDAR return")
     progress(PHASE, 0.9)
     sky = paint_sky(recording, evidence, motion)
-    return begin(seeds, rules_of(recording, motion, degree), sky, motion, road.mesh(points), budget, device)
+    model = begin(recording, seeds, sky, motion, mesh, degree, budget, device)
+    anchor_to(ground, model.parts[ROAD])
+    press(model.parts[ROAD])
+    return model

@@ -1,27 +1,35 @@
-"""The part of a log that is reconstructed, loaded into memory. Held-out files are never opened."""
+"""The part of a log that is reconstructed. Images and sweeps load on demand, and held-out files are never opened."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import cv2
 import numpy as np
+from scipy.interpolate import make_interp_spline
 
 from real2sim.compute.threads import parallel_map
 from real2sim.logs.check import check_log
 from real2sim.logs.model import DriveLog, LogCamera, Track
+from real2sim.reconstruct.body_mask import body_mask
+from real2sim.reconstruct.sweeps import TIME_SLACK, steady_sweep
+from real2sim.scene.cameras import READOUT_SHARES, travel_of
 from real2sim.scene.lenses import Lens
-from real2sim.scene.poses import transform_points
+from real2sim.scene.poses import Trajectory
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
+from real2sim.support.lazy import LazyList
 from real2sim.support.names import name_list
 
-MAX_PIXELS = 1_500_000_000
-"""In all training images together. They are held in memory, at about ten bytes a pixel."""
+DEFAULT_MEMORY = 2.0
+"""Gigabytes of images, sweeps and what is made of them that are kept between uses."""
 MIN_SIDE = 16
 
-_TIME_SLACK = 0.2
-"""Seconds past its last pose for which a body is taken to move on, to meet a sensor that fires later."""
+_SWEEP_BYTES = 1.5e6
+_LEAST_KEPT = 16
+_SAME_TIME = 2e-3
+"""Seconds."""
 
 _log = logging.getLogger(__name__)
 
@@ -73,19 +81,14 @@ def select(
     trained = set(selection.trained)
     check_log(log, selection.trained, names)
 
-    pixels = 0
+    images = 0
     for camera in (camera for camera in log.cameras if camera.name in names):
         lens = camera.lens.downscaled(downscale)
         if min(lens.width, lens.height) < MIN_SIDE:
             raise InputError(f"{log.path}: {camera.name} would be only {lens.width}x{lens.height} pixels")
-        pixels += lens.width * lens.height * len(trained & camera.images.keys())
-    if not pixels:
+        images += len(trained & camera.images.keys())
+    if not images:
         raise InputError(f"{log.path}: the selected frames and cameras leave no image to train on")
-    if pixels > MAX_PIXELS:
-        raise InputError(
-            f"{log.path}: {pixels:,} pixels to train on is past the limit of {MAX_PIXELS:,}; "
-            "use --frames, --cameras or --downscale"
-        )
     return selection
 
 
@@ -99,8 +102,34 @@ class Photo:
     lens: Lens
     ego_from_camera: Array
     """Relative to the ego at the frame's time, so it includes the ego's motion until this image's."""
-    image: Array
-    """[H, W, 3] uint8."""
+    load: Callable[[], Array]
+    travel: Array | None = None
+    """See `View.travel`."""
+    mask: Array | None = None
+    """See `RigCamera.mask`."""
+
+    @property
+    def image(self) -> Array:
+        """[H, W, 3] uint8."""
+        return self.load()
+
+    def poses_at(self, positions: Array) -> Array:
+        """[N, 4, 4] where the camera is as it reads `positions` [N, 2], relative to the photo's time."""
+        if self.travel is None:
+            return np.broadcast_to(np.eye(4), (len(positions), 4, 4))
+        shares = self.lens.delays(positions) / self.lens.readout_seconds
+        return make_interp_spline(READOUT_SHARES, self.travel, k=1)(shares)
+
+    def as_read(self, points: Array) -> Array:
+        """`points` [N, 3] of the camera's frame, in that frame as it stands when each is read."""
+        return points if self.travel is None else 2 * points - self.at_its_time(points)
+
+    def at_its_time(self, points: Array) -> Array:
+        """The reverse of `as_read`."""
+        if self.travel is None:
+            return points
+        poses = self.poses_at(self.lens.project(points)).astype(points.dtype)
+        return np.einsum("nij,nj->ni", poses[:, :3, :3], points) + poses[:, :3, 3]
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,59 +159,87 @@ class Recording:
     cameras: tuple[LogCamera, ...]
     photos: tuple[Photo, ...]
     """By camera, then by frame."""
-    sweeps: dict[int, Array]
-    """By frame: the points [N, 3] of all LiDARs, in the ego's frame."""
+    sweeps: Sequence[Array]
+    """For each frame, the points [N, 3] of all LiDARs, in the ego's frame at the frame's time."""
     boxes: tuple[Boxes, ...]
+    fine_ego: Trajectory
+    """The logged poses at the frames, and between and around them if a shutter rolls."""
+    memory: float
+    """See `DEFAULT_MEMORY`."""
 
-    def points(self, frame: int) -> Array:
-        return self.sweeps.get(frame, np.zeros((0, 3), np.float32))
+    @property
+    def pixel_angle(self) -> float:
+        """Radians across a pixel of the finest camera."""
+        return min((photo.lens.fx * photo.lens.fy) ** -0.5 for photo in self.photos)
+
+    def kept(self, share: float, size: float) -> int:
+        """How many things of `size` bytes fit in that share of its memory."""
+        return _kept(self.memory, share, size)
 
 
-def load(log: DriveLog, selection: Selection) -> Recording:
+def load(log: DriveLog, selection: Selection, memory: float = DEFAULT_MEMORY) -> Recording:
     log_times = log.frame_times[list(selection.frames)]
-    ego = log.ego.at(log_times, extrapolate=_TIME_SLACK)
+    ego_at = partial(log.ego.at, extrapolate=TIME_SLACK)
+    ego = ego_at(log_times)
     ego_from_world = np.linalg.inv(ego)
     by_name = {camera.name: camera for camera in log.cameras}
     cameras = tuple(by_name[name] for name in selection.cameras)
+    lenses = [camera.lens.downscaled(selection.downscale) for camera in cameras]
     held_out = set(selection.held_out)
     trained = {frame: number for frame, number in enumerate(selection.frames) if number not in held_out}
 
-    def ego_from_sensor(frame: int, time: float, mounting: Array) -> Array:
-        return ego_from_world[frame] @ log.ego.at(time, extrapolate=_TIME_SLACK) @ mounting
+    @lru_cache(_kept(memory, 0.25, 3 * np.mean([lens.width * lens.height for lens in lenses])))
+    def image(camera: int, number: int) -> Array:
+        return resize(cameras[camera].images[number].load(), lenses[camera])
 
-    def load_photo(key: tuple[int, int]) -> Photo:
-        index, frame = key
-        camera = cameras[index]
-        capture, lens = camera.images[trained[frame]], camera.lens.downscaled(selection.downscale)
-        mounting = ego_from_sensor(frame, capture.time, camera.ego_from_camera)
-        return Photo(index, frame, capture.time - log_times[0], lens, mounting, resize(capture.load(), lens))
+    def photos_of(index: int) -> list[Photo]:
+        camera, lens = cameras[index], lenses[index]
+        numbers = {frame: number for frame, number in trained.items() if number in camera.images}
+        mask, photos = body_mask(log, camera, list(numbers.values()), partial(image, index)), []
+        for frame, number in numbers.items():
+            time = camera.images[number].time
+            mounting = ego_from_world[frame] @ ego_at(time) @ camera.ego_from_camera
+            travel = travel_of(lens, time, lambda moment: ego_at(moment) @ camera.ego_from_camera)
+            loader = partial(image, index, number)
+            photos.append(Photo(index, frame, time - log_times[0], lens, mounting, loader, travel, mask))
+        return photos
 
-    def load_sweeps(frame: int) -> Array:
-        clouds = [
-            transform_points(ego_from_sensor(frame, sweep.time, lidar.ego_from_lidar), sweep.load()[:, :3])
-            for lidar in log.lidars
-            if (sweep := lidar.sweeps.get(trained[frame]))
-        ]
-        return np.concatenate([np.zeros((0, 3)), *clouds]).astype(np.float32)
+    def sweep(frame: int) -> Array:
+        return steady_sweep(log, trained[frame]) if frame in trained else np.zeros((0, 3), np.float32)
 
     boxes = []
     for track in () if selection.ignore_tracks else log.tracks:
         start, end = track.trajectory.times[[0, -1]]
-        if start > log_times[-1] + _TIME_SLACK or end < log_times[0] - _TIME_SLACK:
+        if start > log_times[-1] + TIME_SLACK or end < log_times[0] - TIME_SLACK:
             continue
         # A track that is timed by a sensor's clock belongs to the nearest frames.
         first, last = np.abs(log.frame_times[:, None] - (start, end)).argmin(axis=0)
         frames = np.flatnonzero((np.array(selection.frames) >= first) & (np.array(selection.frames) <= last))
         if len(frames):
-            poses = track.trajectory.at(log_times[frames], extrapolate=_TIME_SLACK)
+            poses = track.trajectory.at(log_times[frames], extrapolate=TIME_SLACK)
             boxes.append(Boxes(track, frames, ego_from_world[frames] @ poses))
 
-    keys = [
-        (i, frame) for i, camera in enumerate(cameras) for frame in trained if trained[frame] in camera.images
-    ]
-    photos = tuple(parallel_map(load_photo, keys))
-    sweeps = dict(zip(trained, parallel_map(load_sweeps, trained), strict=True))
-    return Recording(log, selection, log_times - log_times[0], ego, cameras, photos, sweeps, tuple(boxes))
+    photos = tuple(photo for each in parallel_map(photos_of, range(len(cameras))) for photo in each)
+    sweeps = LazyList(sweep, len(log_times), _kept(memory, 0.15, _SWEEP_BYTES))
+    moments = _moments(log, log_times)
+    fine = Trajectory(moments - log_times[0], ego_at(moments))
+    times = log_times - log_times[0]
+    return Recording(log, selection, times, ego, cameras, photos, sweeps, tuple(boxes), fine, memory)
+
+
+def _kept(memory: float, share: float, size: float) -> int:
+    return max(_LEAST_KEPT, int(share * memory * 1e9 / size))
+
+
+def _moments(log: DriveLog, frame_times: Array) -> Array:
+    """The frames' times, and for a rolling shutter also those of the logged poses, to a readout beyond."""
+    if not (readout := max(camera.lens.readout_seconds for camera in log.cameras)):
+        return frame_times
+    start, end = frame_times[0] - readout, frame_times[-1] + readout
+    others = log.ego.times[(log.ego.times > start) & (log.ego.times < end)]
+    others = others[np.unique(others // _SAME_TIME, return_index=True)[1]]
+    nearest = np.rint(np.interp(others, frame_times, np.arange(len(frame_times)))).astype(int)
+    return np.unique([start, *frame_times, *others[np.abs(others - frame_times[nearest]) > _SAME_TIME], end])
 
 
 def resize(image: Array, lens: Lens) -> Array:

@@ -7,8 +7,11 @@ DENSIFICATIONS = 20
 DENSIFY_UNTIL = 0.75
 FIT_VEHICLES_AT = 0.2
 """Until then their Gaussians are free, while their paths settle."""
-TETHER_EVERY = 6
+TETHER_EVERY, PRESS_EVERY = 6, 3
 """Steps."""
+CLEARINGS = 5, 10, 15
+"""The densifications that begin by removing floaters."""
+BEND_FROM = 0.15
 
 _BUDGET_REACHED = 0.7
 _DOWNSCALES = ((0.08, 4), (0.45, 2), (float("inf"), 1))

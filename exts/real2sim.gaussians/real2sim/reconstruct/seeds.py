@@ -1,18 +1,22 @@
 """The Gaussians that training starts from: each photo's surfaces, thinned to one seed every few pixels."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
+from scipy.ndimage import distance_transform_edt
 from scipy.spatial import KDTree
-from scipy.spatial.transform import Rotation
 
 from real2sim.compute.threads import parallel_map
 from real2sim.reconstruct.evidence import Evidence, cells_of, in_view
 from real2sim.reconstruct.motion import Motion
 from real2sim.reconstruct.recording import Recording, resize
+from real2sim.reconstruct.road import is_paved
 from real2sim.reconstruct.stereo import stereo_depth
-from real2sim.scene.lenses import Lens
 from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
+from real2sim.scene.ground import Ground
+from real2sim.scene.lenses import Lens, pixel_rays
 from real2sim.scene.poses import transform_points
 from real2sim.scene.road import RoadSurface
 from real2sim.support.arrays import Array
@@ -26,7 +30,9 @@ _MIN_SPACING_PIXELS = 3.5
 _ACTOR_DENSITY = 2.0
 _ROAD_DENSITY = 0.5
 """The road is seen at a slant, which packs its seeds together in the picture."""
-_ROAD_THICKNESS = 0.12
+_ROAD_SLACK, _ROAD_SLACK_PER_SPACING = 0.05, 0.15
+"""Metres above the road within which a seed is part of it. Seeds from afar are less sure."""
+_ANKLE = 0.12
 _LIDAR_REACH = 3
 """Cells from a return within which the LiDAR is trusted to have covered a surface."""
 _FAR_GUESS = 40.0
@@ -50,7 +56,12 @@ class Seeds:
 
 
 def sow(
-    recording: Recording, evidence: list[Evidence], motion: Motion, road: RoadSurface, seed: int
+    recording: Recording,
+    evidence: Sequence[Evidence],
+    motion: Motion,
+    road: RoadSurface,
+    ground: Ground,
+    seed: int,
 ) -> Seeds:
     poses = np.array([motion.world_from_camera(index) for index in range(len(recording.photos))])
 
@@ -63,7 +74,7 @@ def sow(
             length, width, height = recording.boxes[actor].track.size
             local = transform_points(np.linalg.inv(world_from_actor), rest[:, _POSITION])
             inside = (np.abs(local[:, :2]) < np.array([length, width]) / 2 + BOX_MARGIN).all(axis=1)
-            inside &= (local[:, 2] > _ROAD_THICKNESS) & (local[:, 2] < height + BOX_MARGIN)
+            inside &= (local[:, 2] > _ANKLE) & (local[:, 2] < height + BOX_MARGIN)
             mine, rest = rest[inside], rest[~inside]
             mine[:, _POSITION] = local[inside]
             mine[:, _SPACING] /= _ACTOR_DENSITY
@@ -76,7 +87,9 @@ def sow(
         return _thinned(np.concatenate([np.zeros((0, 7)), *(each[owner] for each in found if owner in each)]))
 
     static = joined(-1)
-    on_road = np.abs(static[:, 2] - road.height(static[:, :2])) < _ROAD_THICKNESS
+    on_road = is_paved(
+        ground, static[:, _POSITION], _ROAD_SLACK + _ROAD_SLACK_PER_SPACING * static[:, _SPACING]
+    )
     paving = static[on_road]
     paving[:, _SPACING] /= _ROAD_DENSITY
 
@@ -88,7 +101,7 @@ def sow(
 
     actors = tuple(map(of_actor, range(len(recording.boxes))))
     pixels_apart = float(np.mean([_pixels_apart(photo.lens) for photo in recording.photos]))
-    return Seeds(_gaussians(static[~on_road]), _flat_gaussians(_thinned(paving), road), actors, pixels_apart)
+    return Seeds(_gaussians(static[~on_road]), _discs(_thinned(paving)), actors, pixels_apart)
 
 
 def _pixels_apart(lens: Lens) -> float:
@@ -107,24 +120,28 @@ def _surfaces(
     photo, grid = recording.photos[index], evidence.grid
     points = evidence.returns
     if index % _STEREO_EVERY == 0 or len(recording.photos) < 4 * _STEREO_EVERY:
-        guess, distance = evidence.filled_depth(_FAR_GUESS)
-        rays = grid.rays(grid.pixel_centres())
-        ground = _ground_depth(rays, poses[index], road)
-        stereo = stereo_depth(recording.photos, poses, index, grid) * ~evidence.actors
-        depth = np.minimum(
-            np.where(stereo > 0, stereo, guess * random.lognormal(0, 0.15, guess.shape)), ground
+        unreached = evidence.filled_depth(_FAR_GUESS)[1] > _LIDAR_REACH
+        rays = pixel_rays(grid)
+        stereo = stereo_depth(recording.photos, poses, index, grid) * (
+            unreached & ~evidence.actors & ~evidence.sky
         )
+        known = np.where(evidence.depth > 0, evidence.depth, cv2.medianBlur(stereo, 3))
+        nearest = distance_transform_edt(known == 0, return_distances=False, return_indices=True)
+        guess = known[tuple(nearest)] if known.any() else np.full(known.shape, _FAR_GUESS)
+        depth = np.where(stereo > 0, stereo, guess * random.lognormal(0, 0.1, guess.shape))
+        ground = _ground_depth(rays, poses[index], road)
+        paved = depth > np.where(stereo > 0, 0.8, 0.5) * ground
         # Guesses scatter in depth, where thinning cannot merge them, so fewer are taken.
-        taken = random.random(depth.shape) < np.where((stereo > 0) | (depth == ground), 0.25, 0.08)
-        empty = (distance > _LIDAR_REACH) & ~evidence.sky & taken
-        points = np.concatenate([points, rays[empty] * depth[empty, None]])
+        taken = random.random(depth.shape) < np.where((stereo > 0) | paved, 0.25, 0.08)
+        empty = unreached & ~evidence.sky & ~evidence.masked & taken
+        points = np.concatenate([points, rays[empty] * np.where(paved, ground, depth)[empty, None]])
     colours = resize(photo.image, grid)[cells_of(points, grid)] / 255
-    spacing = points[:, 2] * _pixels_apart(photo.lens) / photo.lens.fx
-    return np.column_stack([transform_points(poses[index], points), colours, spacing])
+    spacing = grid.depths(points) * _pixels_apart(photo.lens) / photo.lens.fx
+    return np.column_stack([transform_points(poses[index], photo.at_its_time(points)), colours, spacing])
 
 
 def _on_box(
-    recording: Recording, evidence: list[Evidence], motion: Motion, poses: Array, actor: int
+    recording: Recording, evidence: Sequence[Evidence], motion: Motion, poses: Array, actor: int
 ) -> Array:
     """Candidates on the near faces of an actor's box, from the photo that shows the most of them."""
     size = np.array(recording.boxes[actor].track.size)
@@ -132,30 +149,36 @@ def _on_box(
     outward = np.trunc(lattice)
     points = (0.9 * lattice + (0, 0, 1)) * size / 2
     path, best = motion.actor_trajectory(actor), np.zeros((0, 7))
-    for index, (photo, seen) in enumerate(zip(recording.photos, evidence, strict=True)):
+    for index, photo in enumerate(recording.photos):
         if recording.boxes[actor].at(photo.frame) is None:
             continue
         camera_from_actor = np.linalg.inv(poses[index]) @ path.at(photo.time)
         in_camera = transform_points(camera_from_actor, points)
-        shown = in_view(in_camera, seen.grid) & (
-            (outward @ camera_from_actor[:3, :3].T * in_camera).sum(axis=1) < 0
-        )
+        facing = (outward @ camera_from_actor[:3, :3].T * in_camera).sum(axis=1) < 0
+        if (shown := in_view(in_camera, photo.lens) & facing).sum() <= len(best):
+            continue
+        seen = evidence[index]
         cells = cells_of(in_camera[shown], seen.grid)
-        depths, measured = in_camera[shown, 2], seen.depth[cells]
+        depths, measured = seen.grid.depths(in_camera[shown]), seen.depth[cells]
         # Where the LiDAR meets something well before the box, that is what the photo shows.
         hidden = ((measured > 0) & (measured < depths - 2.0)).sum() > 0.5 * (measured > 0).sum()
-        if not hidden and len(depths) > len(best):
+        if not hidden:
             colours = resize(photo.image, seen.grid)[cells] / 255
             best = np.column_stack([points[shown], colours, np.full(len(depths), size.max() / 8)])
     return best
 
 
 def _ground_depth(rays: Array, world_from_camera: Array, road: RoadSurface) -> Array:
-    """The depth at which each ray meets the plane of the road under the camera, if that is close by."""
+    """The depth at which each ray meets the road, if that is close by."""
     eye = world_from_camera[:3, 3]
     normal, height = road.normal(eye[:2])[0], eye[2] - road.height(eye[:2])[0]
     descent = -rays @ (normal @ world_from_camera[:3, :3])
-    return np.where((descent * 15 > height) & (height > 0.3), height / descent.clip(min=1e-6), np.inf)
+    meets = (descent * 15 > height) & (height > 0.3)
+    depths = np.where(meets, height / descent.clip(min=1e-6), np.inf)
+    # One correction brings it from that plane to the surface.
+    points = transform_points(world_from_camera, rays[meets] * depths[meets, None])
+    depths[meets] *= 1 + ((points[:, 2] - road.height(points[:, :2])) / height).clip(-0.3, 0.3)
+    return depths
 
 
 def _thinned(candidates: Array) -> Array:
@@ -184,17 +207,7 @@ def _gaussians(seeds: Array) -> Gaussians:
     )
 
 
-def _flat_gaussians(seeds: Array, road: RoadSurface) -> Gaussians:
-    """Discs that lie in the road."""
+def _discs(seeds: Array) -> Gaussians:
+    """Wider than balls, since training presses them flat onto the road."""
     balls = _gaussians(seeds)
-    if not len(balls):
-        return balls
-    tilts = Rotation.from_rotvec(np.cross((0, 0, 1), road.normal(seeds[:, :2])))
-    rotations = tilts.as_quat(scalar_first=True).astype(np.float32)
-    return Gaussians(
-        balls.means,
-        balls.scales * np.array([1.5, 1.5, 0.15], np.float32),
-        rotations,
-        balls.opacities,
-        balls.harmonics,
-    )
+    return replace(balls, scales=balls.scales * np.float32(1.5), opacities=np.full_like(balls.opacities, 0.8))

@@ -14,7 +14,7 @@ from torch import Tensor
 from real2sim.reconstruct.parts import Part, Rules
 from real2sim.reconstruct.targets import Target
 from real2sim.render import table
-from real2sim.render.shot import Data, Shot
+from real2sim.render.shot import Data, Shot, dilation
 from real2sim.support.arrays import Array
 
 # The loss of a picture. Colour is compared after the photo's exposure, and is free to overshoot where the
@@ -44,8 +44,11 @@ FOOTPRINT_KNEE = 0.01
 NEEDLE_WEIGHT = 2e-7
 """Of the logarithm of its longest scale over its second, past `NEEDLE_LOG_RATIO`."""
 NEEDLE_LOG_RATIO = math.log(6.0)
-FLAT_WEIGHT = 1e-6
-"""In a flat part, of the root of the share of its variance that is vertical."""
+
+SHOWING = 0.05
+"""The pixels' worth from which a Gaussian counts as seen in a photo."""
+STAMP_LEAD = 10.0
+"""Seconds added to a photo's time, which may be a little under 0."""
 
 # Adam, without bias correction: these decay rates make a first step exactly one rate long.
 MEAN_DECAY, SQUARE_DECAY, EPSILON_SQUARED = 0.9, 0.99, 1e-24
@@ -107,6 +110,16 @@ class Step:
     """Three gains, then three biases."""
     target: Target
     rates: Rates
+    time: float
+    """The photo's, in seconds."""
+    pixel_angle: float
+    """As in `Placed`."""
+    drift: Array | None
+
+    @property
+    def stamps(self) -> tuple[float, float]:
+        """Above 0, and the greater the earlier the photo is, and the later."""
+        return 1 / (self.time + STAMP_LEAD), self.time + STAMP_LEAD
 
     def shot(self, of_tensor: Callable[[Tensor], Data], of_array: Callable[[Array], Data]) -> Shot[Data]:
         return Shot(
@@ -118,6 +131,8 @@ class Step:
             wave_weights=self.wave_weights,
             sky=of_tensor(self.sky),
             sky_from_camera=self.sky_from_camera,
+            dilations=np.full(len(self.parts), dilation(self.target.lens, self.pixel_angle)),
+            drift=self.drift,
         )
 
     @property

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from real2sim.reconstruct.body_mask import mask_on
 from real2sim.reconstruct.evidence import Evidence, depth_image
 from real2sim.reconstruct.recording import Photo, resize
 from real2sim.scene.lenses import Lens
 from real2sim.support.arrays import Array
 
 # The values of a guide. Those between SOLID and SKY are LiDAR depths, in steps of DEPTH_UNIT metres.
-UNKNOWN, SOLID, SKY = 0, 1, 65535
+MASKED, UNKNOWN, SOLID, SKY = 0, 1, 2, 65535
 DEPTH_UNIT = 1 / 256
 
 
@@ -24,6 +25,8 @@ class Target:
     """[H, W] uint16: what is known of each pixel's depth."""
     returns: int
     """How many of its pixels hold a depth."""
+    masked: bool = False
+    """Whether any is `MASKED`, and so no part of the loss."""
 
 
 def make_target(photo: Photo, evidence: Evidence, downscale: float) -> Target:
@@ -34,5 +37,6 @@ def make_target(photo: Photo, evidence: Evidence, downscale: float) -> Target:
     steps = np.round(depth_image(evidence.returns, lens) / DEPTH_UNIT)
     measured = (steps > SOLID) & (steps < SKY)
     guide[measured] = steps[measured]
+    guide[mask_on(photo.mask, lens)] = MASKED
     colour = np.ascontiguousarray(resize(photo.image, lens).transpose(2, 0, 1))
-    return Target(lens, colour, guide, int(measured.sum()))
+    return Target(lens, colour, guide, int(measured.sum()), photo.mask is not None)

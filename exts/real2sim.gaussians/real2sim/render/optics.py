@@ -94,7 +94,9 @@ def _through_any_lens(positions: Tensor, lens: Lens, drift: Array | None) -> tup
     if drift is not None:
         size = still.new_tensor([lens.width, lens.height])
         per_pixel = still.new_tensor(lens.readout) / size / lens.readout_seconds
-        terms = torch.einsum("jab,nb->nja", still.new_tensor(drift), torch.cat([still, 1 + 0 * still[:, :1]], 1))
+        terms = torch.einsum(
+            "jab,nb->nja", still.new_tensor(drift), torch.cat([still, 1 + 0 * still[:, :1]], 1)
+        )
         orders, share = torch.arange(1, len(drift) + 1).to(still), torch.zeros_like(still[:, :1])
         for turn in range(SHUTTER_ROUNDS + 1):
             velocities = (terms * (orders * share ** (orders - 1))[..., None]).sum(1)

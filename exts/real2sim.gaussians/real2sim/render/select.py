@@ -13,8 +13,8 @@ from real2sim.render.cpu.forward import CpuRenderer
 from real2sim.render.cpu.screen import CpuPresenter
 from real2sim.render.interface import Presenter, Renderer
 from real2sim.scene.cameras import View
-from real2sim.scene.lenses import Lens
 from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
+from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import rigid
 from real2sim.scene.snapshot import Placed, Snapshot
 from real2sim.support.errors import InputError

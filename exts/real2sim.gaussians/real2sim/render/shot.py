@@ -10,8 +10,8 @@ import numpy as np
 from real2sim.render.interface import BLUR
 from real2sim.render.table import MAX_WAVES, Layout, layout_of, pack, to_rows
 from real2sim.scene.cameras import READOUT_SHARES, View
-from real2sim.scene.lenses import Lens
 from real2sim.scene.gaussians import Gaussians, wave_weights
+from real2sim.scene.lenses import Lens
 from real2sim.scene.snapshot import Snapshot
 from real2sim.support.arrays import Array
 

@@ -13,8 +13,8 @@ from real2sim.render.interface import BLUR, MAX_ALPHA, MIN_ALPHA, SKY_SPACING, F
 from real2sim.render.optics import Splats, project
 from real2sim.render.shot import Shot, ShotMaker, number_actors
 from real2sim.scene.cameras import Exposure, View
-from real2sim.scene.lenses import Lens
 from real2sim.scene.gaussians import DC_BASIS
+from real2sim.scene.lenses import Lens
 from real2sim.scene.snapshot import Snapshot
 
 

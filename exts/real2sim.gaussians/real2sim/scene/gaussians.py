@@ -45,6 +45,8 @@ class Gaussians:
     """
     provenance: Array | None = None
     """[N] uint8 values of `Provenance`. Without them, all were observed."""
+    seen_from: Array | None = None
+    """[N, 2, 3] metres from each to the camera that saw it first, and last. Both are 0 if none did."""
 
     def __len__(self) -> int:
         return len(self.means)
@@ -79,13 +81,14 @@ class Gaussians:
 
 
 def joined(clouds: Sequence[Gaussians]) -> Gaussians:
-    """All of `clouds` as one. Harmonics and waves that some lack are zero there."""
+    """All of `clouds` as one. Harmonics, waves and `seen_from` that some lack are zero there."""
 
     def padded(columns: list[Array]) -> Array:
         most = max(column.shape[1] for column in columns)
         return np.concatenate([np.pad(c, ((0, 0), (0, most - c.shape[1]), (0, 0))) for c in columns])
 
     waves = padded([c.harmonics[:, :0] if c.colour_waves is None else c.colour_waves for c in clouds])
+    eyes = [np.zeros((len(c), 2, 3), np.float32) if c.seen_from is None else c.seen_from for c in clouds]
     recorded = any(cloud.provenance is not None for cloud in clouds)
     return Gaussians(
         np.concatenate([cloud.means for cloud in clouds]),
@@ -95,6 +98,7 @@ def joined(clouds: Sequence[Gaussians]) -> Gaussians:
         padded([cloud.harmonics for cloud in clouds]),
         waves if waves.shape[1] else None,
         np.concatenate([cloud.sources() for cloud in clouds]) if recorded else None,
+        np.concatenate(eyes) if any(cloud.seen_from is not None for cloud in clouds) else None,
     )
 
 

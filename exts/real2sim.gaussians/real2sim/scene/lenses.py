@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -174,8 +174,18 @@ class Lens:
         off_axis, radii = self._table
         radius = np.linalg.norm(flat, axis=-1, keepdims=True).clip(min=_TINY)
         out = np.interp(radius, radii, off_axis) * np.maximum(1, radius / radii[-1])
-        aside, ahead = (np.sin(out.clip(max=np.pi)), np.cos(out.clip(max=np.pi))) if self.angular else (out, 1)
+        aside, ahead = (
+            (np.sin(out.clip(max=np.pi)), np.cos(out.clip(max=np.pi))) if self.angular else (out, 1)
+        )
         return np.concatenate([flat * aside / radius, ahead * np.ones_like(radius)], axis=-1)
+
+
+@lru_cache(maxsize=16)
+def pixel_rays(lens: Lens) -> Array:
+    """[H, W, 3] float32 `Lens.rays` through each pixel's centre. The array is shared, and read-only."""
+    rays = lens.rays(lens.pixel_centres()).astype(np.float32)
+    rays.flags.writeable = False
+    return rays
 
 
 def _polynomial(factors: tuple[float, ...], x: Any) -> Any:

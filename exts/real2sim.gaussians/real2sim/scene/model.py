@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from real2sim.scene.cameras import Exposure
-from real2sim.scene.lenses import Lens
 from real2sim.scene.gaussians import Gaussians
+from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import Trajectory
 from real2sim.scene.shadows import Sunlight
 from real2sim.scene.snapshot import Sky
@@ -68,6 +68,8 @@ class Actor:
     vehicle: Vehicle | None = None
     shadows: dict[float, Gaussians] = field(default_factory=dict)
     """What it did to the road as it was recorded, by time, in its own frame. They differ only in opacity."""
+    bent: dict[float, Array] = field(default_factory=dict)
+    """The means [N, 3] of its Gaussians by time, if it is not rigid."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +81,8 @@ class RigCamera:
     """One for each frame."""
     trained: bool = True
     """Whether reconstruction read its images."""
+    mask: Array | None = None
+    """[h, w] bool over the whole image, at any size: where it sees its own vehicle, or nothing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,3 +108,7 @@ class Scene:
     origin: tuple[float, float, float] = (0.0, 0.0, 0.0)
     """Where the world's origin lies in the log's map coordinates, in metres."""
     sun: Sunlight = field(default_factory=Sunlight)
+    pixel_angle: float = 0.0
+    """See `Placed.pixel_angle`."""
+    fine_ego: Trajectory | None = None
+    """`ego` with poses between and around the frames too, where the log has them."""

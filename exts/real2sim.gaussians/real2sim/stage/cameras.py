@@ -1,12 +1,13 @@
-"""Lens cameras as USD cameras, whose standard attributes hold the exact intrinsics."""
+"""Cameras as USD cameras. The standard attributes hold the exact intrinsics, and ours any distortion."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
-from pxr import Gf, Sdf, Usd, UsdGeom
+from pxr import Gf, Sdf, Usd, UsdGeom, Vt
 
-from real2sim.scene.cameras import Exposure, View
-from real2sim.scene.lenses import Lens
+from real2sim.scene.cameras import Exposure, View, travel_of
+from real2sim.scene.lenses import MAX_READOUT, Lens, LensModel
 from real2sim.scene.model import RigCamera
 from real2sim.stage.schema import CAMERA_API, apply_api, authored, own_attribute
 from real2sim.stage.space import (
@@ -53,6 +54,13 @@ def define_camera(stage: Usd.Stage, path: Sdf.Path, rig_camera: RigCamera, frame
         "real2sim:exposureGain": Exposure().gain,
         "real2sim:exposureBias": Exposure().bias,
     }
+    if lens.bends:
+        values |= {"real2sim:lensModel": lens.model.value, "real2sim:distortion": list(lens.distortion)}
+    if lens.readout_seconds:
+        values["real2sim:readout"] = Gf.Vec2d(*lens.readout)
+    if (mask := rig_camera.mask) is not None:
+        values["real2sim:mask"] = Vt.BoolArray.FromNumpy(mask.ravel())
+        values["real2sim:maskSize"] = Gf.Vec2i(*mask.shape[::-1])
     apply_api(prim, CAMERA_API, values)
     gain, bias = own_attribute(prim, "real2sim:exposureGain"), own_attribute(prim, "real2sim:exposureBias")
     for time_s, exposure in zip(frame_times, rig_camera.exposures, strict=True):
@@ -67,15 +75,32 @@ def define_camera(stage: Usd.Stage, path: Sdf.Path, rig_camera: RigCamera, frame
 def read_view(prim: Usd.Prim, time_s: float, size: tuple[int, int] | None) -> View:
     """What a camera prim sees. A `size` of another shape keeps the width of view, and stretches nothing."""
     where, when = _where(prim), time_code(prim.GetStage(), time_s)
-    lens = _read_lens(UsdGeom.Camera(prim), when, where)
+    lens = _with_optics(_read_lens(UsdGeom.Camera(prim), when, where), prim, where)
     if size is not None:
         lens = _fitted(lens, *size)
     if not 1 <= min(lens.width, lens.height) <= max(lens.width, lens.height) <= MAX_IMAGE_SIDE:
         raise InputError(f"{where}: size {lens.width}x{lens.height} is outside 1 to {MAX_IMAGE_SIDE} pixels")
-    world_from_camera = world_from_prim(prim, time_s) @ _FLIP
-    if np.linalg.det(world_from_camera) <= 0:
-        raise InputError(f"{where}: its transform mirrors or flattens it")
-    return View(lens, without_scale(world_from_camera), read_exposure(prim, time_s))
+
+    def pose_at(moment: float) -> Array:
+        world_from_camera = world_from_prim(prim, moment) @ _FLIP
+        if np.linalg.det(world_from_camera) <= 0:
+            raise InputError(f"{where}: its transform mirrors or flattens it")
+        return without_scale(world_from_camera)
+
+    return View(lens, pose_at(time_s), read_exposure(prim, time_s), travel_of(lens, time_s, pose_at))
+
+
+def has_rolling_shutter(prim: Usd.Prim) -> bool:
+    return any(authored(prim, "real2sim:readout", ()))
+
+
+def read_mask(prim: Usd.Prim) -> Array | None:
+    """See `RigCamera.mask`."""
+    mask = np.array(authored(prim, "real2sim:mask", ()), bool)
+    width, height = authored(prim, "real2sim:maskSize", (0, 0))
+    if mask.size and (width < 1 or mask.size != width * height):
+        raise InputError(f"{_where(prim)}: its mask does not have {width}x{height} values")
+    return mask.reshape(height, width) if mask.size else None
 
 
 def read_exposure(prim: Usd.Prim, time_s: float) -> Exposure:
@@ -141,10 +166,23 @@ def _read_lens(camera: UsdGeom.Camera, when: float, where: str) -> Lens:
     return Lens(width, height, focal_length * width / across, focal_length * height / down, cx, cy)
 
 
+def _with_optics(lens: Lens, prim: Usd.Prim, where: str) -> Lens:
+    name = authored(prim, "real2sim:lensModel", lens.model)
+    if name not in tuple(LensModel):
+        raise InputError(f"{where}: its lens model {name!r} is none of {', '.join(LensModel)}")
+    model, distortion = LensModel(name), tuple(authored(prim, "real2sim:distortion", ()))
+    if len(distortion) > model.terms or not np.isfinite(distortion).all():
+        raise InputError(f"{where}: a {model} lens has up to {model.terms} finite terms of distortion")
+    across, down = authored(prim, "real2sim:readout", lens.readout)
+    if not abs(across) + abs(down) <= MAX_READOUT:
+        raise InputError(f"{where}: its readout must take at most {MAX_READOUT} s")
+    return replace(lens, model=model, distortion=distortion, readout=(across, down))
+
+
 def _fitted(lens: Lens, width: int, height: int) -> Lens:
     scale = width / lens.width
     spare_rows = height - lens.height * scale
     if abs(spare_rows) <= 1:
         return lens.resized(width, height)
     cx, cy = lens.cx * scale, lens.cy * scale + spare_rows / 2
-    return Lens(width, height, lens.fx * scale, lens.fy * scale, cx, cy)
+    return replace(lens, width=width, height=height, fx=lens.fx * scale, fy=lens.fy * scale, cx=cx, cy=cy)

@@ -40,7 +40,7 @@ from real2sim.stage.paths import (
 )
 from real2sim.stage.read import SceneStage
 from real2sim.stage.schema import apply_api, own_attribute, safe_name
-from real2sim.stage.space import set_transform, without_scale, world_from_prim
+from real2sim.stage.space import set_transform, time_code, without_scale, world_from_prim
 from real2sim.stage.walls import define_wall
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
@@ -249,6 +249,8 @@ def _stand_still(copy: StageActor, source: StageActor, time_s: float) -> None:
     for theirs, ours in zip(source.splats, copy.splats, strict=False):
         if phase := ours.prim.GetAttribute("real2sim:colourPhase"):
             phase.Set(theirs.colour_phase(time_s))
+        if (positions := theirs.prim.GetAttribute("positions")) and positions.GetNumTimeSamples():
+            ours.prim.GetAttribute("positions").Set(positions.Get(time_code(theirs.prim.GetStage(), time_s)))
         # Or its recorded light would come and go as the recording drove past.
         if poses := ours.prim.GetAttribute("real2sim:recordedPoses"):
             poses.Set([])

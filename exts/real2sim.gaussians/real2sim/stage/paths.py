@@ -104,9 +104,11 @@ def retime_path(scene: SceneStage, actor: StageActor, delay: float, pace: float,
 
 
 def timed_attributes(actor: StageActor) -> list[Usd.Attribute]:
-    """Beside its motion, what goes by the clock of its path: when it exists, and how it is lit."""
+    """Beside its motion, what goes by the clock of its path: when it exists, how it is lit and bends."""
     found = [UsdGeom.Imageable(actor.body).GetVisibilityAttr()]
-    found += [reader.prim.GetAttribute("real2sim:colourPhase") for reader in actor.splats]
+    found += [
+        reader.prim.GetAttribute(n) for reader in actor.splats for n in ("real2sim:colourPhase", "positions")
+    ]
     return [attribute for attribute in found if attribute and attribute.GetNumTimeSamples()]
 
 

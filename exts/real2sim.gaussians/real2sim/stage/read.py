@@ -4,6 +4,7 @@ import hashlib
 import logging
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -20,7 +21,7 @@ from real2sim.scene.shadows import Sunlight
 from real2sim.scene.snapshot import Placed, Snapshot
 from real2sim.stage import schema
 from real2sim.stage.actors import StageActor
-from real2sim.stage.cameras import read_view
+from real2sim.stage.cameras import has_rolling_shutter, read_view
 from real2sim.stage.colliders import read_collider
 from real2sim.stage.contents import Contents, by_name, find_contents
 from real2sim.stage.materials import bound_material, surface_friction, zone_prims
@@ -28,7 +29,7 @@ from real2sim.stage.opening import open_stage
 from real2sim.stage.schema import authored, has_api
 from real2sim.stage.shadows import ShadowCaster, sun_of
 from real2sim.stage.sky import SkyReader
-from real2sim.stage.space import is_drawn, lineage, source_name, world_from_prim, world_mesh
+from real2sim.stage.space import is_drawn, lineage, source_name, twist_of, world_from_prim, world_mesh
 from real2sim.stage.splats import SplatReader
 from real2sim.stage.walls import drawn_box
 from real2sim.support.arrays import Array
@@ -175,10 +176,13 @@ class SceneStage:
         """Everything drawn at that time. A prim's `Gaussians` stay one object until its arrays change."""
         instances = {actor.prim.GetPath(): actor.instance for actor in self.actors}
         parts: list[Placed] = []
+        rolling = any(map(has_rolling_shutter, self._contents.cameras))
         for reader, owner in self._splats:
             if is_drawn(reader.prim, time_s):
                 part = reader.placed(time_s, instance=instances.get(owner, 0))
-                parts += filter(None, (part, self._shadows.shadow(reader.prim, part, time_s)))
+                shown = filter(None, (part, self._shadows.shadow(reader.prim, part, time_s)))
+                twist = twist_of(reader.prim, time_s) if rolling else None
+                parts += shown if twist is None else (replace(each, twist=twist) for each in shown)
         if walls:
             drawn = (prim for prim in self._contents.walls if is_drawn(prim, time_s))
             parts += [drawn_box(prim, time_s, world_from_prim(prim, time_s)) for prim in drawn]

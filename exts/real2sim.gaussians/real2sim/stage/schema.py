@@ -34,6 +34,8 @@ LIDAR_API = "Real2SimLidarAPI"
 ROAD_API = "Real2SimRoadAPI"
 BODYWORK_API = "Real2SimBodyworkAPI"
 PROVENANCE_API = "Real2SimProvenanceAPI"
+OBSERVED_API = "Real2SimObservedAPI"
+SEEN_SKY_API = "Real2SimSeenSkyAPI"
 SHADOW_API = "Real2SimShadowAPI"
 RECORDED_API = "Real2SimRecordedAPI"
 RECORDED_SHADOW_API = "Real2SimRecordedShadowAPI"
@@ -61,6 +63,9 @@ ATTRIBUTE_TYPES = {
     "real2sim:recordedPoses": _TYPES.Matrix4dArray,
     "real2sim:recordedEyes": _TYPES.Point3fArray,
     "real2sim:provenance": _TYPES.UCharArray,
+    "real2sim:pixelAngle": _TYPES.Float,
+    "real2sim:seenFrom": _TYPES.Half3Array,
+    "real2sim:seenSky": _TYPES.BoolArray,
     "real2sim:style": _TYPES.Token,
     "real2sim:measureNames": _TYPES.TokenArray,
     "real2sim:measures": _TYPES.DoubleArray,
@@ -75,6 +80,11 @@ ATTRIBUTE_TYPES = {
     "real2sim:rideDamping": _TYPES.Double,
     "real2sim:sensorName": _TYPES.String,
     "real2sim:resolution": _TYPES.Int2,
+    "real2sim:lensModel": _TYPES.Token,
+    "real2sim:distortion": _TYPES.DoubleArray,
+    "real2sim:readout": _TYPES.Double2,
+    "real2sim:mask": _TYPES.BoolArray,
+    "real2sim:maskSize": _TYPES.Int2,
     "real2sim:trained": _TYPES.Bool,
     "real2sim:exposureGain": _TYPES.Float3,
     "real2sim:exposureBias": _TYPES.Float3,

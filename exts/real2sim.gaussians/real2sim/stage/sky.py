@@ -6,14 +6,15 @@ the way across faces +x. That is our sky's map exactly, with the axes renamed.
 
 import io
 import logging
+import math
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from pxr import Ar, Sdf, Usd, UsdGeom, UsdLux
+from pxr import Ar, Sdf, Usd, UsdGeom, UsdLux, Vt
 
 from real2sim.scene.snapshot import Sky
-from real2sim.stage.schema import authored
+from real2sim.stage.schema import SEEN_SKY_API, apply_api, authored
 from real2sim.stage.space import is_visible, set_transform, source_name, without_scale, world_from_prim
 from real2sim.support.arrays import Array
 
@@ -36,6 +37,10 @@ def define_sky(stage: Usd.Stage, path: Sdf.Path, sky: Sky, texture: Path) -> Non
     world_from_dome = np.eye(4)
     world_from_dome[:3, :3] = sky.world_from_sky @ _SKY_FROM_DOME
     set_transform(dome.GetPrim(), world_from_dome)
+    if sky.seen is not None:
+        apply_api(
+            dome.GetPrim(), SEEN_SKY_API, {"real2sim:seenSky": Vt.BoolArray.FromNumpy(sky.seen.ravel())}
+        )
 
 
 class SkyReader:
@@ -61,8 +66,13 @@ class SkyReader:
             return None
         world_from_sky = without_scale(world_from_dome)[:3, :3] @ self._pole_turn() @ _SKY_FROM_DOME.T
         if self._sky is None or not np.array_equal(world_from_sky, self._sky.world_from_sky):
-            self._sky = Sky(self._texture, world_from_sky)
+            self._sky = Sky(self._texture, world_from_sky, self._seen())
         return self._sky
+
+    def _seen(self) -> Array | None:
+        seen = np.array(authored(self.prim, "real2sim:seenSky", ()), bool)
+        rows = math.isqrt(seen.size // 2)
+        return seen.reshape(rows, -1) if 0 < seen.size == 2 * rows**2 else None
 
     def _pole_turn(self) -> Array:
         pole = authored(self.prim, "poleAxis", "scene") if self.prim.GetTypeName() == "DomeLight_1" else "Y"

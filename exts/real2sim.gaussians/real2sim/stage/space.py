@@ -15,6 +15,9 @@ from real2sim.support.errors import InputError
 _Z_UP_FROM_Y_UP = np.array([[1.0, 0.0, 0.0], [0.0, 0.0, -1.0], [0.0, 1.0, 0.0]])
 _OPERATIONS = ("xformOp:translate", "xformOp:rotateXYZ", "xformOp:scale")
 
+_BLINK = 0.005
+"""Seconds over which a velocity is measured."""
+
 
 def source_name(stage: Usd.Stage) -> str:
     """How messages name a stage: by its file, which for a layer still being made is the scene under it."""
@@ -129,6 +132,14 @@ def set_transform(prim: Usd.Prim, parent_from_prim: Array) -> None:
         # Rounded, since people read these: 30 degrees, not 29.999999999999993.
         attribute.Set(tuple(round(number, 12) + 0.0 for number in value))
     xformable.CreateXformOpOrderAttr(_OPERATIONS)
+
+
+def twist_of(prim: Usd.Prim, time_s: float) -> Array:
+    """See `Placed.twist`. At either end of its path, a prim has the speed of the side on which it moves."""
+    poses = np.array([world_from_prim(prim, time_s + step) for step in (-_BLINK, 0.0, _BLINK)])
+    changes = np.diff(poses, axis=0)
+    sides = max(1, np.count_nonzero(np.abs(changes).max(axis=(1, 2)) > 1e-7))
+    return changes.sum(axis=0) / (sides * _BLINK) @ np.linalg.pinv(poses[1])
 
 
 def set_motion(prim: Usd.Prim, parent_from_prim: Trajectory) -> None:

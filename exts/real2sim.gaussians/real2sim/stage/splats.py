@@ -11,6 +11,7 @@ from real2sim.scene.snapshot import Placed
 from real2sim.stage.recorded import Recorded
 from real2sim.stage.schema import (
     COLOUR_WAVES_API,
+    OBSERVED_API,
     PROVENANCE_API,
     RECORDED_API,
     SPLAT_TYPE,
@@ -31,6 +32,9 @@ HARMONICS = "radiance:sphericalHarmonicsCoefficients"
 DEGREE = "radiance:sphericalHarmonicsDegree"
 _WAVES = "real2sim:colourWaves"
 _PROVENANCE = "real2sim:provenance"
+_SEEN_FROM = "real2sim:seenFrom"
+_PIXEL_ANGLE = "real2sim:pixelAngle"
+_MAX_PIXEL_ANGLE = 0.5
 _WIDTHS = {
     "positions": 3,
     "scales": 3,
@@ -39,12 +43,15 @@ _WIDTHS = {
     HARMONICS: 3,
     _WAVES: 3,
     _PROVENANCE: 1,
+    _SEEN_FROM: 3,
 }
 
 _log = logging.getLogger(__name__)
 
 
-def define_splats(stage: Usd.Stage, path: Sdf.Path, gaussians: Gaussians) -> Usd.Prim:
+def define_splats(
+    stage: Usd.Stage, path: Sdf.Path, gaussians: Gaussians, pixel_angle: float = 0.0
+) -> Usd.Prim:
     """Author `gaussians`, less any whose values are not numbers: both validators would let those pass."""
     gaussians, dropped = sound_rows(gaussians)
     if dropped:
@@ -69,7 +76,20 @@ def define_splats(stage: Usd.Stage, path: Sdf.Path, gaussians: Gaussians) -> Usd
         apply_api(prim, COLOUR_WAVES_API, waves | {"real2sim:colourPhase": 0.0})
     if gaussians.provenance is not None:
         apply_api(prim, PROVENANCE_API, {_PROVENANCE: Vt.UCharArray.FromNumpy(gaussians.provenance)})
+    if pixel_angle:
+        apply_api(prim, OBSERVED_API, {_PIXEL_ANGLE: pixel_angle})
+    if gaussians.seen_from is not None:
+        eyes = Vt.Vec3hArray.FromNumpy(gaussians.seen_from.clip(-6e4, 6e4).astype(np.float16).reshape(-1, 3))
+        apply_api(prim, OBSERVED_API, {_SEEN_FROM: eyes})
     return prim
+
+
+def animate_means(prim: Usd.Prim, gaussians: Gaussians, means: dict[float, Array]) -> None:
+    """Give the prim of `gaussians` other positions at these times, and an extent that holds them all."""
+    boxes = np.array([extent(replace(gaussians, means=each)) for each in (gaussians.means, *means.values())])
+    prim.GetAttribute("extent").Set(vectors(np.array([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)])))
+    for time_s, each in means.items():
+        prim.GetAttribute("positions").Set(vectors(each), time_code(prim.GetStage(), time_s))
 
 
 def extent(gaussians: Gaussians) -> Array:
@@ -102,7 +122,10 @@ class SplatReader:
     def placed(self, time_s: float, world_from_splats: Array | None = None, instance: int = 0) -> Placed:
         """As it is drawn then: where the stage puts it, unless a host says where."""
         pose = world_from_prim(self.prim, time_s) if world_from_splats is None else world_from_splats
-        part = Placed(self.gaussians(time_s), pose, instance, self.colour_phase(time_s))
+        angle = authored(self.prim, _PIXEL_ANGLE, 0.0)
+        if not 0 <= angle <= _MAX_PIXEL_ANGLE:
+            raise InputError(f"{self._where}: its {_PIXEL_ANGLE} is not from 0 to {_MAX_PIXEL_ANGLE}")
+        part = Placed(self.gaussians(time_s), pose, instance, self.colour_phase(time_s), pixel_angle=angle)
         if not has_api(self.prim, RECORDED_API):
             return part
         self._recorded = self._recorded or Recorded(self.prim)
@@ -177,6 +200,7 @@ class SplatReader:
                 np.zeros((count, 1, 3)) if harmonics is None else harmonics[:, : (MAX_DEGREE + 1) ** 2],
                 rows(_WAVES, wave_count) if wave_count > 0 else None,
                 None if sources is None else sources.ravel(),
+                rows(_SEEN_FROM, 2) if len(self._columns[_SEEN_FROM]) else None,
             )
         )
         if dropped:
@@ -209,6 +233,5 @@ def sound_rows(raw: Gaussians) -> tuple[Gaussians, int]:
     rotations = rotations / np.maximum(lengths, 1e-12)[:, None]
     rotations[lengths < 1e-12] = (1, 0, 0, 0)
     sound = Gaussians(means, np.abs(scales), rotations, *others)
-    return replace(sound, provenance=None if raw.provenance is None else raw.provenance[keep]), len(
-        raw
-    ) - len(means)
+    provenance, seen_from = (None if each is None else each[keep] for each in (raw.provenance, raw.seen_from))
+    return replace(sound, provenance=provenance, seen_from=seen_from), len(raw) - len(means)

@@ -25,7 +25,7 @@ from real2sim.stage.recorded import define_recorded
 from real2sim.stage.schema import apply_api, safe_name
 from real2sim.stage.sky import define_sky
 from real2sim.stage.space import set_motion, set_transform, time_code
-from real2sim.stage.splats import define_splats
+from real2sim.stage.splats import animate_means, define_splats
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 from real2sim.support.files import atomic_output, check_writable
@@ -125,7 +125,7 @@ def _author(stage: Usd.Stage, scene: Scene, texture: Path) -> None:
     times = scene.ego.times
     world = _define_world(stage, times, scene.frame_numbers, scene.held_out_frames, scene.origin, scene.sun)
     root = world.GetPath()
-    define_splats(stage, root.AppendChild("Background"), scene.background)
+    define_splats(stage, root.AppendChild("Background"), scene.background, scene.pixel_angle)
     define_sky(stage, root.AppendChild("Sky"), scene.sky, texture)
     if len(scene.road.triangles):
         road = _define_collider(stage, root.AppendChild("Road"), scene.road, UsdPhysics.Tokens.none)
@@ -137,7 +137,12 @@ def _author(stage: Usd.Stage, scene: Scene, texture: Path) -> None:
     eyes = (scene.ego.world_from_body @ np.mean(mountings, axis=0))[:, :3]
     for instance, actor in enumerate(scene.actors, start=1):
         splats = _define_actor(
-            stage, _child(actors, f"{actor.label}_{actor.track_id}"), actor, instance, times
+            stage,
+            _child(actors, f"{actor.label}_{actor.track_id}"),
+            actor,
+            instance,
+            times,
+            scene.pixel_angle,
         )
         if actor.gaussians.wave_count or actor.shadows:
             define_recorded(splats, actor.trajectory, times, eyes)
@@ -147,7 +152,7 @@ def _author(stage: Usd.Stage, scene: Scene, texture: Path) -> None:
             _define_shadow(splats, actor.shadows)
 
     ego = UsdGeom.Xform.Define(stage, root.AppendChild("Ego")).GetPrim()
-    set_motion(ego, scene.ego)
+    set_motion(ego, scene.fine_ego or scene.ego)
     for camera in scene.cameras:
         define_camera(stage, _child(ego, camera.name), camera, times)
     for lidar in scene.lidars:
@@ -161,7 +166,12 @@ def _child(parent: Usd.Prim, text: str) -> Sdf.Path:
 
 
 def _define_actor(
-    stage: Usd.Stage, path: Sdf.Path, actor: Actor, instance: int, frame_times: Array
+    stage: Usd.Stage,
+    path: Sdf.Path,
+    actor: Actor,
+    instance: int,
+    frame_times: Array,
+    pixel_angle: float = 0.0,
 ) -> Usd.Prim:
     """Returns its splats."""
     times, poses = actor.trajectory.times, actor.trajectory.world_from_body
@@ -181,7 +191,9 @@ def _define_actor(
     body = UsdGeom.Xform.Define(stage, path.AppendChild("Body"))
     set_motion(body.GetPrim(), Trajectory(times, np.linalg.inv(poses[0]) @ poses))
     _set_lifetime(body, times, frame_times)
-    splats = define_splats(stage, body.GetPath().AppendChild("Splats"), actor.gaussians)
+    splats = define_splats(stage, body.GetPath().AppendChild("Splats"), actor.gaussians, pixel_angle)
+    if actor.bent:
+        animate_means(splats, actor.gaussians, actor.bent)
     if actor.gaussians.wave_count and len(times) > 1:
         phase = splats.GetAttribute("real2sim:colourPhase")
         phase.Set(0.0, time_code(stage, times[0]))

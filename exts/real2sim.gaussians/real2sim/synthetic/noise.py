@@ -23,7 +23,7 @@ def with_noise(log: DriveLog, seed: int) -> DriveLog:
     random, times = np.random.default_rng([seed, 1]), log.ego.times
 
     def wandering(deviations: tuple[float, ...], interval: float) -> Array:
-        knots = np.arange(times[0] - interval, times[-1] + 2 * interval, interval)
+        knots = np.arange(-interval, log.frame_times[-1] + 2 * interval, interval)
         return CubicSpline(knots, random.normal(0, deviations, (len(knots), 6)))(times)
 
     frame_gap = float(np.median(np.diff(log.frame_times))) if len(log.frame_times) > 1 else _DRIFT_SECONDS

@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import lru_cache, partial
 
 import cv2
 import numpy as np
 
-from real2sim.scene.cameras import View
-from real2sim.scene.lenses import Lens
+from real2sim.scene.cameras import READOUT_SHARES, View
+from real2sim.scene.lenses import pixel_rays
+from real2sim.scene.poses import Trajectory
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError, unknown_name
 from real2sim.synthetic.scenery import build_scenery
@@ -36,7 +36,7 @@ class Truth:
     picture: Array
     """[H, W, 3] uint8 RGB."""
     depth: Array
-    """[H, W] float32 metres along the optical axis, and infinite for the sky."""
+    """[H, W] float32 metres, as the lens measures depth, and infinite for the sky."""
     instances: Array
     """[H, W] uint16: n for `Street.actors[n - 1]`, and 0 for no actor."""
     classes: Array
@@ -68,14 +68,23 @@ class Street:
     def look(self, view: View, time: float) -> Truth:
         """What `view` sees `time` seconds after the first frame."""
         lens, shape = view.lens, (view.lens.height, view.lens.width)
-        trace = partial(
-            self._tracer.trace, view.world_from_camera, time=time, spread=_TEXTURE_BLUR / lens.fx, lit=True
-        )
-        centres, rays = _pixels(lens)
-        hits = trace(rays)
+        spread = _TEXTURE_BLUR / lens.fx
+
+        def trace(positions: Array, rays: Array) -> Hits:
+            if not lens.readout_seconds:
+                return self._tracer.trace(view.world_from_camera, rays, time, spread=spread, lit=True)
+            travel = np.tile(np.eye(4), (len(READOUT_SHARES), 1, 1)) if view.travel is None else view.travel
+            path = Trajectory(time + lens.readout_seconds * READOUT_SHARES, view.world_from_camera @ travel)
+            return self._tracer.trace_in_turn(
+                path, rays, time + lens.delays(positions), spread=spread, lit=True
+            )
+
+        centres = lens.pixel_centres().reshape(-1, 2)
+        hits = trace(centres, pixel_rays(lens).reshape(-1, 3))
         colours = hits.colours
         edges = np.flatnonzero(self._edges(hits, shape))
-        extra = trace(lens.rays((centres[edges, None] + _EDGE_SAMPLES).reshape(-1, 2))).colours
+        around = (centres[edges, None] + _EDGE_SAMPLES).reshape(-1, 2)
+        extra = trace(around, lens.rays(around)).colours
         samples = len(_EDGE_SAMPLES)
         colours[edges] = (colours[edges] + sum(extra[i::samples] for i in range(samples))) / (samples + 1)
         response = np.column_stack([np.diag(view.exposure.gain), view.exposure.bias]) * 255
@@ -87,12 +96,14 @@ class Street:
             classes=self._tracer.label_of_face[hits.faces].reshape(shape),
         )
 
-    def sweep(self, world_from_lidar: Array, beams: Array, time: float) -> Array:
+    def sweep(self, world_from_lidar: Array | Trajectory, beams: Array, time: float | Array) -> Array:
         """The returns [N, 4] of unit `beams` [B, 3]: float32 x, y, z in the sensor's frame, and intensity.
 
-        All beams fire at `time`, without noise. Those that meet nothing within range are left out.
+        All beams fire at `time` from one pose, or each at its own time [B] from a path. There is no noise.
+        Those that meet nothing within range are left out.
         """
-        hits = self._tracer.trace(world_from_lidar, beams, time, spread=_LIDAR_DIVERGENCE, lit=False)
+        trace = self._tracer.trace_in_turn if isinstance(world_from_lidar, Trajectory) else self._tracer.trace
+        hits = trace(world_from_lidar, beams, time, spread=_LIDAR_DIVERGENCE, lit=False)  # type: ignore[arg-type]
         near = hits.reaches <= LIDAR_RANGE
         intensity = np.sqrt(hits.colours[near].mean(axis=1))
         return np.column_stack([beams[near] * hits.reaches[near, None], intensity]).astype(np.float32)
@@ -107,10 +118,3 @@ class Street:
             marks[1:] |= step
             marks[:-1] |= step
         return edges
-
-
-@lru_cache(maxsize=4)
-def _pixels(lens: Lens) -> tuple[Array, Array]:
-    """Each pixel's centre [N, 2], and its ray [N, 3] to depth 1."""
-    centres = lens.pixel_centres().reshape(-1, 2)
-    return centres, lens.rays(centres).astype(np.float32)

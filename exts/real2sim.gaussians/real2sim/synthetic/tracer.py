@@ -11,9 +11,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from scipy.interpolate import make_interp_spline
 
 from real2sim.compute.native import Library, Structs
 from real2sim.compute.threads import thread_count
+from real2sim.scene.poses import Trajectory
 from real2sim.support.arrays import Array
 from real2sim.synthetic.actors import StreetActor
 from real2sim.synthetic.materials import Label
@@ -22,6 +24,8 @@ from real2sim.synthetic.sky import TO_SUN, mirror_map
 
 _MIP_LEVELS = 14
 _RAYS_PER_TASK = 4096
+_MOMENTS = 128
+"""Into which a rolling shutter's readout or a LiDAR's turn is cut. At most 256."""
 _WHITE = np.array([[[255, 255, 255, 0]]], np.uint8)
 _SOURCES = ("vectors", "hierarchy", "intersect", "texture", "light", "trace")
 
@@ -83,7 +87,7 @@ class Tracer:
             "mips": mips,
         }
         self._spheres = [_bounding_sphere(mesh) for mesh in meshes]
-        self._placements_at = lru_cache(maxsize=8)(self._place)
+        self._placements_at = lru_cache(maxsize=64)(self._place)
 
     def trace(
         self, world_from_sensor: Array, directions: Array, time: float, *, spread: float, lit: bool
@@ -92,7 +96,31 @@ class Tracer:
 
         Unless `lit`, a colour is the albedo times the cosine of incidence, as a LiDAR sees it.
         """
-        count, placements = len(directions), self._placements_at(float(time))
+        return self._trace(world_from_sensor, directions, self._placements_at(float(time)), spread, lit)
+
+    def trace_in_turn(
+        self, path: Trajectory, directions: Array, times: Array, *, spread: float, lit: bool
+    ) -> Hits:
+        """As `trace`, with each ray at its own of `times` [N], from a sensor that follows `path` meanwhile."""
+        moments = np.linspace(path.times[0], path.times[-1], _MOMENTS)
+        nearest = np.rint(np.interp(times, moments, np.arange(_MOMENTS))).astype(np.uint8)
+        order = np.argsort(nearest, kind="stable")
+        keys = np.array([self._placements_at(time) for time in path.times.tolist()])
+        placements = np.repeat(keys[:1], _MOMENTS, axis=0)
+        for field in ("world_from_mesh", "position", "centre"):
+            placements[field] = make_interp_spline(path.times, keys[field], k=1)(moments)
+        batches = np.split(directions[order], np.bincount(nearest, minlength=_MOMENTS).cumsum()[:-1])
+        hits = [
+            vars(self._trace(pose, batch, placed, spread, lit)).values()
+            for pose, batch, placed in zip(path.at(moments), batches, placements, strict=True)
+        ]
+        back = np.argsort(order)
+        return Hits(*(np.concatenate(column)[back] for column in zip(*hits, strict=True)))
+
+    def _trace(
+        self, world_from_sensor: Array, directions: Array, placements: Array, spread: float, lit: bool
+    ) -> Hits:
+        count = len(directions)
         colours, reaches = np.empty((count, 3), np.float32), np.empty(count, np.float32)
         faces, sunlit = np.empty(count, np.int32), np.empty(count, np.uint8)
         rays = Structs(LIBRARY, "Rays")

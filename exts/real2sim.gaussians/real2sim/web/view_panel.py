@@ -2,9 +2,9 @@
 
 from viser import Icon
 
+from real2sim.editor.colouring import Colouring
 from real2sim.editor.editor import Editor
 from real2sim.editor.viewport import Viewport
-from real2sim.scene.provenance import LEGEND
 from real2sim.web.camera import Camera
 from real2sim.web.widgets import Widgets
 
@@ -18,9 +18,8 @@ class ViewPanel:
             self._rig = widgets.dropdown(
                 "Camera", lambda name: camera.look_through(None if name == _FREE else name)
             )
-            self._provenance = widgets.field(
-                widgets.gui.add_checkbox("Provenance", False, hint=LEGEND),
-                lambda shown: setattr(editor, "shows_provenance", shown),
+            self._colours = widgets.dropdown(
+                "Colour by", lambda name: setattr(viewport, "colouring", Colouring(name))
             )
             self._legend = widgets.line()
             with widgets.row():
@@ -33,7 +32,7 @@ class ViewPanel:
     def refresh(self) -> None:
         scene, status = self._editor.scene, self._viewport.status
         self._rig.offer((_FREE, *(scene.camera_names if scene else ())), self._camera.rig or _FREE)
-        self._provenance.show(self._editor.shows_provenance)
-        self._legend.show("note", *[LEGEND] * self._editor.shows_provenance)
+        self._colours.offer(tuple(each.value for each in Colouring), self._viewport.colouring.value)
+        self._legend.show("note", *filter(None, [self._viewport.colouring.legend]))
         self._focus.disabled = not self._editor.selection
         self._backend.show(f"note backend {status.backend}", status.text)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from real2sim.scene.cameras import Exposure
-from real2sim.scene.lenses import Lens
 from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
+from real2sim.scene.lenses import Lens
 from real2sim.scene.model import Actor, Mesh, RigCamera, Scene
 from real2sim.scene.poses import Trajectory, rigid
 from real2sim.scene.snapshot import Sky
@@ -30,9 +30,7 @@ def write_drive(path: Path) -> None:
             Actor("car", "1", _SIZE, _path((15, -4, 0), (15, -4, 0)), _slab(_SIZE, (0.1, 0.2, 0.9))),
         ),
         ego=_path((0, 0, 0), (0, 0, 0)),
-        cameras=(
-            RigCamera("front", Lens(320, 180, 240, 240, 160, 90), ego_from_camera, (Exposure(),) * 2),
-        ),
+        cameras=(RigCamera("front", Lens(320, 180, 240, 240, 160, 90), ego_from_camera, (Exposure(),) * 2),),
         lidars=(),
         frame_numbers=(0, 1),
     )

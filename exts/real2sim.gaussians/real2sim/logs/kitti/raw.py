@@ -18,6 +18,8 @@ from real2sim.support.errors import InputError
 LAYOUT = "kitti-raw"
 _COLOUR_CAMERAS = ("image_02", "image_03")
 _GREY_CAMERAS = ("image_00", "image_01")
+_TURN_SECONDS = -0.1036
+"""The velodyne turns clockwise, once a frame, and raw sweeps are not corrected for the motion meanwhile."""
 _CLOCK_SKEW = 0.1
 """Seconds by which a sweep may lie outside the span of the GPS records."""
 
@@ -57,7 +59,7 @@ def read_drive(drive: Path) -> DriveLog:
         frame: sweep_capture(time, _data_file(drive, "velodyne_points", frame, ".bin"))
         for frame, time in sweep_times.items()
     }
-    lidars = (LogLidar("velodyne", ego_from_lidar, sweeps),) if sweeps else ()
+    lidars = (LogLidar("velodyne", ego_from_lidar, sweeps, _TURN_SECONDS),) if sweeps else ()
 
     tracks: tuple[Track, ...] = ()
     if (tracklet_file := drive / "tracklet_labels.xml").exists():

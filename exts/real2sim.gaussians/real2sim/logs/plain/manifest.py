@@ -21,6 +21,7 @@ from pydantic import (
 )
 
 from real2sim.logs.text import read_text
+from real2sim.scene.lenses import MAX_READOUT, LensModel
 from real2sim.support.errors import InputError
 
 MANIFEST_NAME = "log.json"
@@ -28,6 +29,7 @@ MAX_FRAMES = 100_000
 MAX_SENSORS = 64
 MAX_TRACKS = 10_000
 MAX_IMAGE_SIDE = 8192
+SHUTTER_DIRECTIONS = {"down": (0, 1), "up": (0, -1), "right": (1, 0), "left": (-1, 0)}
 _MIN_FRAME_GAP_NS = 1_000_000
 _POSE_MARGIN_NS = 200_000_000
 """How far a frame may lie outside the span of the ego's poses."""
@@ -52,6 +54,12 @@ def _path_alone(value: Any) -> Any:
     return {"path": value} if isinstance(value, str) else value
 
 
+def _lens_model(value: Any) -> LensModel:
+    if (name := str(value).lower().replace("-", "")) not in tuple(LensModel):
+        raise ValueError(f"must be one of {', '.join(LensModel)}")
+    return LensModel(name)
+
+
 def _integer_as_text(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
@@ -60,6 +68,7 @@ Name = Annotated[
     str, _spelt(r"[A-Za-z_][A-Za-z0-9_]{0,63}", "1 to 64 of A-Z, a-z, 0-9 and _, no digit first")
 ]
 TrackId = Annotated[str, _spelt(r"[A-Za-z0-9_-]{1,64}", "1 to 64 of A-Z, a-z, 0-9, _ and -")]
+FilePath = Annotated[str, _spelt(r"[^\x00-\x1f\ud800-\udfff]{1,1024}", "1 to 1024 printable characters")]
 Nanoseconds = Annotated[int, Field(gt=-(2**63), lt=2**63)]
 Positive = Annotated[float, Field(gt=0, le=1e6)]
 Coordinate = Annotated[float, Field(ge=-1e8, le=1e8)]
@@ -104,6 +113,11 @@ class TimedPose(Pose):
     time_ns: Nanoseconds
 
 
+class Shutter(_Entry):
+    direction: Literal["down", "up", "right", "left"] = "down"
+    readout_ns: Annotated[int, Field(ge=0, le=round(MAX_READOUT * 1e9)), BeforeValidator(_whole)]
+
+
 class CameraEntry(_Entry):
     """`cx` and `cy` follow OpenCV: the first pixel's centre is (0, 0)."""
 
@@ -114,17 +128,28 @@ class CameraEntry(_Entry):
     fy: Positive
     cx: float
     cy: float
+    model: Annotated[LensModel, BeforeValidator(_lens_model)] = LensModel.PINHOLE
+    distortion: list[Annotated[float, Field(ge=-1e6, le=1e6)]] = []
+    shutter: Shutter | None = None
+    mask: FilePath | None = None
     ego_from_camera: Pose
+
+    @model_validator(mode="after")
+    def _terms_suit_the_model(self) -> Self:
+        if any(self.distortion[self.model.terms :]):
+            raise ValueError(f"a {self.model} lens has up to {self.model.terms} terms of distortion")
+        return self
 
 
 class LidarEntry(_Entry):
     name: Name
     ego_from_lidar: Pose
     max_intensity: Positive = 1.0
+    turn_ns: Annotated[int, Field(ge=-(10**9), le=10**9), BeforeValidator(_whole)] = 0
 
 
 class FileEntry(_Entry):
-    path: Annotated[str, _spelt(r"[^\x00-\x1f\ud800-\udfff]{1,1024}", "1 to 1024 printable characters")]
+    path: FilePath
     time_ns: Nanoseconds | None = None
     """The frame's time, unless this is given."""
 

@@ -8,7 +8,14 @@ from scipy.spatial.transform import Rotation
 
 from real2sim.logs.captures import image_capture, sweep_capture
 from real2sim.logs.model import DriveLog, LogCamera, LogLidar, Track
-from real2sim.logs.plain.manifest import MANIFEST_NAME, Pose, TimedPose, read_manifest
+from real2sim.logs.plain.manifest import (
+    MANIFEST_NAME,
+    SHUTTER_DIRECTIONS,
+    CameraEntry,
+    Pose,
+    TimedPose,
+    read_manifest,
+)
 from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import Trajectory, rigid
 from real2sim.support.arrays import Array
@@ -30,11 +37,14 @@ def read_plain_log(path: Path) -> DriveLog:
     def seconds(time_ns: int) -> float:
         return (time_ns - start_ns) / 1e9
 
+    def located(file: str) -> Path:
+        return folder / file.replace("\\", "/")
+
     def files(sensor: str) -> Iterator[tuple[int, float, Path]]:
         for index, frame in enumerate(manifest.frames):
             if file := frame.files.get(sensor):
                 time_ns = frame.time_ns if file.time_ns is None else file.time_ns
-                yield index, seconds(time_ns), folder / file.path.replace("\\", "/")
+                yield index, seconds(time_ns), located(file.path)
 
     def trajectory(poses: Sequence[TimedPose], origin: Sequence[float]) -> Trajectory:
         matrices = _matrices(poses)
@@ -43,16 +53,17 @@ def read_plain_log(path: Path) -> DriveLog:
 
     cameras = []
     for camera in manifest.cameras:
-        lens = Lens(camera.width, camera.height, camera.fx, camera.fy, camera.cx + 0.5, camera.cy + 0.5)
+        lens = _lens(camera)
+        mask = image_capture(0.0, located(camera.mask), lens) if camera.mask else None
         images = {frame: image_capture(time, file, lens) for frame, time, file in files(camera.name)}
-        cameras.append(LogCamera(camera.name, lens, _matrices([camera.ego_from_camera])[0], images))
+        cameras.append(LogCamera(camera.name, lens, _matrices([camera.ego_from_camera])[0], images, mask))
     lidars = []
     for lidar in manifest.lidars:
         sweeps = {
             frame: sweep_capture(time, file, max_intensity=lidar.max_intensity)
             for frame, time, file in files(lidar.name)
         }
-        lidars.append(LogLidar(lidar.name, _matrices([lidar.ego_from_lidar])[0], sweeps))
+        lidars.append(LogLidar(lidar.name, _matrices([lidar.ego_from_lidar])[0], sweeps, lidar.turn_ns / 1e9))
 
     x, y, z = trajectory(manifest.ego_poses, (0, 0, 0)).at(0.0)[:3, 3].tolist()
     origin = (x, y, z)
@@ -63,6 +74,14 @@ def read_plain_log(path: Path) -> DriveLog:
     frame_times = np.array([seconds(frame.time_ns) for frame in manifest.frames])
     ego = trajectory(manifest.ego_poses, origin)
     return DriveLog(path, LAYOUT, frame_times, ego, tuple(cameras), tuple(lidars), tracks, origin)
+
+
+def _lens(camera: CameraEntry) -> Lens:
+    across, down = SHUTTER_DIRECTIONS[camera.shutter.direction] if camera.shutter else (0, 0)
+    seconds = camera.shutter.readout_ns / 1e9 if camera.shutter else 0.0
+    intrinsics = camera.width, camera.height, camera.fx, camera.fy, camera.cx + 0.5, camera.cy + 0.5
+    distortion = tuple(camera.distortion[: camera.model.terms])
+    return Lens(*intrinsics, camera.model, distortion, (across * seconds, down * seconds))
 
 
 def _matrices(poses: Sequence[Pose]) -> Array:

@@ -14,15 +14,15 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from real2sim.compute.threads import parallel_map
-from real2sim.logs.model import Capture, DriveLog
-from real2sim.logs.plain.manifest import MANIFEST_NAME, read_manifest, validate_manifest
+from real2sim.logs.model import Capture, DriveLog, LogCamera
+from real2sim.logs.plain.manifest import MANIFEST_NAME, SHUTTER_DIRECTIONS, read_manifest, validate_manifest
 from real2sim.scene.poses import Trajectory
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 from real2sim.support.files import atomic_output, check_writable
 from real2sim.support.progress import Progress, silent, tracked
 
-_OWN_FILE = re.compile(r"data-[0-9a-f]{8}/\w+/\d{6}\.(png|bin)")
+_OWN_FILE = re.compile(r"data-[0-9a-f]{8}/\w+/(\d{6}|mask)\.(png|bin)")
 _FRAMES_PER_BATCH = 4
 """Frames whose captures load side by side: enough to keep the cores busy, few enough for smooth progress."""
 
@@ -36,7 +36,8 @@ def check_log_folder(folder: Path, generator: str) -> set[str]:
     with suppress(InputError):
         manifest = read_manifest(path)
         if manifest.generator == generator:
-            listed = (file.path for frame in manifest.frames for file in frame.files.values())
+            listed = [file.path for frame in manifest.frames for file in frame.files.values()]
+            listed += [camera.mask for camera in manifest.cameras if camera.mask]
             return set(filter(_OWN_FILE.fullmatch, listed))
     raise InputError(f"{path}: exists and was not written by {generator}; choose another folder")
 
@@ -91,7 +92,7 @@ def _write_captures(log: DriveLog, folder: Path, progress: Progress) -> dict[str
         return name, hashlib.sha256(path.read_bytes()).hexdigest()
 
     frames = range(len(log.frame_times))
-    digests: dict[str, str] = {}
+    digests = dict(write((c.name, f"{c.name}/mask.png", c.mask)) for c in log.cameras if c.mask)
     for first in tracked(frames[::_FRAMES_PER_BATCH], "Recording", progress):
         batch = frames[first : first + _FRAMES_PER_BATCH]
         digests.update(parallel_map(write, [job for frame in batch for job in _captures(log, frame)]))
@@ -110,21 +111,11 @@ def _document(log: DriveLog, generator: str, data_folder: str) -> dict[str, Any]
         "format": "real2sim-log",
         "version": 1,
         "generator": generator,
-        "cameras": [
-            {
-                "name": camera.name,
-                "width": camera.lens.width,
-                "height": camera.lens.height,
-                "fx": camera.lens.fx,
-                "fy": camera.lens.fy,
-                "cx": camera.lens.cx - 0.5,
-                "cy": camera.lens.cy - 0.5,
-                "ego_from_camera": _pose(camera.ego_from_camera),
-            }
-            for camera in log.cameras
-        ],
+        "cameras": [_camera(camera, data_folder) for camera in log.cameras],
         "lidars": [
-            {"name": lidar.name, "ego_from_lidar": _pose(lidar.ego_from_lidar)} for lidar in log.lidars
+            {"name": lidar.name, "ego_from_lidar": _pose(lidar.ego_from_lidar)}
+            | ({"turn_ns": _ns(lidar.turn_seconds)} if lidar.turn_seconds else {})
+            for lidar in log.lidars
         ],
         "frames": [frame_entry(frame, time) for frame, time in enumerate(log.frame_times.tolist())],
         "ego_poses": _timed_poses(log.ego, log.origin),
@@ -138,6 +129,20 @@ def _document(log: DriveLog, generator: str, data_folder: str) -> dict[str, Any]
             for track in log.tracks
         ],
     }
+
+
+def _camera(camera: LogCamera, data_folder: str) -> dict[str, Any]:
+    lens = camera.lens
+    entry: dict[str, Any] = {"name": camera.name, "width": lens.width, "height": lens.height}
+    entry |= {"fx": lens.fx, "fy": lens.fy, "cx": lens.cx - 0.5, "cy": lens.cy - 0.5}
+    if lens.bends:
+        entry |= {"model": lens.model.value, "distortion": list(lens.distortion)}
+    if lens.readout_seconds:
+        direction = max(SHUTTER_DIRECTIONS, key=lambda name: np.dot(SHUTTER_DIRECTIONS[name], lens.readout))
+        entry["shutter"] = {"direction": direction, "readout_ns": _ns(lens.readout_seconds)}
+    if camera.mask:
+        entry["mask"] = f"{data_folder}/{camera.name}/mask.png"
+    return entry | {"ego_from_camera": _pose(camera.ego_from_camera)}
 
 
 def _ns(seconds: float) -> int:

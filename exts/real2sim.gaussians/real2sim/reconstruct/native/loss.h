@@ -18,6 +18,7 @@ struct Loss {
     float* gradients;
     u8* colour;
     u16* guide;
+    int masked;
     float exposure[6];
     float depth_weight;  // of one return
     Floats* sums;        // [task]: the gradients of the exposure, then the loss
@@ -90,13 +91,15 @@ INLINE void colour_loss(const Loss& loss, const Region& region, int channel, Flo
             for (int v = 0; v < 3; v++) __builtin_prefetch(photo + 3 * loss.width + region.left + v * 64);
             read_row<VECTORS>(loss, drawn, region.left - HALO, raw[slot]);
             read_row<VECTORS>(loss, photo, region.left - HALO, maps[PHOTO][slot]);
+            alignas(64) Row guide;
+            if (loss.masked) read_row<VECTORS>(loss, loss.guide + i64(y) * loss.width, region.left - HALO, guide);
             for (int v = 0; v < VECTORS; v++) {
                 const Floats level = maps[PHOTO][slot][v], b = level * (1 / 255.0f);
                 const Floats exposed = (raw[slot][v] * gain + bias) * region.in_image[v];
-                const Ints overshoots =
-                    ((level == 255.0f) & (exposed > 1.0f)) | ((level == 0.0f) & (exposed < 0.0f));
-                const Floats a = overshoots ? b : exposed;
-                free[slot][v] = only_where(~overshoots, region.owned[v]);
+                Ints excused = ((level == 255.0f) & (exposed > 1.0f)) | ((level == 0.0f) & (exposed < 0.0f));
+                if (loss.masked) excused |= guide[v] == float(GUIDE_MASKED);
+                const Floats a = excused ? b : exposed;
+                free[slot][v] = only_where(~excused, region.owned[v]);
                 maps[DRAWN][slot][v] = a, maps[PHOTO][slot][v] = b;
                 maps[SQUARES][slot][v] = a * a + b * b, maps[PRODUCT][slot][v] = a * b;
             }

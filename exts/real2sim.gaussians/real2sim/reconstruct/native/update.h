@@ -8,7 +8,6 @@ struct Optimiser {
     float low[3];
     float high[3];
     float max_log_scale;
-    float flat_weight;
     int calm;
 };
 
@@ -17,6 +16,7 @@ struct Update {
     Optimiser* optimisers;  // [part]
     float sky_rate;
     float sky_gain;
+    float stamps[2];
 };
 
 INLINE void penalise_footprint(const Raster& raster, const Geometry& g, Floats* sums) {
@@ -35,22 +35,6 @@ INLINE void penalise_needles(const Floats* log_scale, Floats* d_log_scale) {
         const Floats push = only_where(excess > NEEDLE_LOG_RATIO, NEEDLE_WEIGHT);
         const Floats share = 0.5f + 0.5f * sign_of(log_scale[i] - log_scale[j]);
         d_log_scale[k] += push, d_log_scale[i] -= push * share, d_log_scale[j] -= push * (1.0f - share);
-    }
-}
-
-INLINE void penalise_height(const Geometry& g, float weight, BlockGradient& d) {
-    Floats heights[3], d_up[3];
-    EACH(k, 3) heights[k] = g.rotation[2][k] * g.scale[k];
-    const Floats per_vertical = 1.0f / dot(heights, heights), per_total = 1.0f / dot(g.scale, g.scale);
-    const Floats penalty = weight * root(per_total / per_vertical);
-    EACH(k, 3) {
-        d.channels[LOG_SCALE + k] +=
-            penalty * (heights[k] * heights[k] * per_vertical - g.scale[k] * g.scale[k] * per_total);
-        d_up[k] = penalty * heights[k] * g.scale[k] * per_vertical;
-    }
-    EACH(a, 3) {
-        const int b = (a + 1) % 3, c = (a + 2) % 3;
-        d.turn[a] += g.rotation[2][c] * d_up[b] - g.rotation[2][b] * d_up[c];
     }
 }
 
@@ -87,15 +71,17 @@ KERNEL void update_gaussians(const Update& update, int task, int worker) {
     auto penalise = [&](const Geometry& g, Floats* sums) { penalise_footprint(raster, g, sums); };
     chunk_backward(raster, task, penalise, [&](i64 b, const Geometry& g, BlockGradient& d) {
         Floats *block = table + b * channels, *moments = optimiser.moments + b * 2 * channels;
-        Floats* statistics = optimiser.statistics + b * 3;
+        Floats* statistics = optimiser.statistics + b * STATISTICS;
         const Ints visible = d.visible;
         penalise_needles(block + LOG_SCALE, d.channels + LOG_SCALE);
-        if (optimiser.flat_weight > 0) penalise_height(g, optimiser.flat_weight, d);
         turn_backward(g, d);
 
         statistics[PULL] +=
             only_where(visible, root(d.pull[0] * d.pull[0] + d.pull[1] * d.pull[1]) * raster.fx);
         statistics[SIGHTINGS] += only_where(visible, 1.0f);
+        statistics[WEIGHT] = most(statistics[WEIGHT], only_where(visible, d.weight));
+        const Ints shows = visible & (d.weight > SHOWING);
+        EACH(k, 2) statistics[EARLINESS + k] = most(statistics[EARLINESS + k], only_where(shows, update.stamps[k]));
         statistics[NEARNESS] = most(statistics[NEARNESS], only_where(visible, g.inverse_depth));
         const Floats nearest = 1.0f / most(statistics[NEARNESS], 1e-6f);
         const Floats max_log_scale =

@@ -1,5 +1,6 @@
 """All of a scene's vehicles, which are fitted part-way through training and completed after it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -30,8 +31,6 @@ from real2sim.reconstruct.vehicles.sun import find_sun
 from real2sim.reconstruct.vehicles.surroundings import Surroundings, survey
 from real2sim.reconstruct.vehicles.tether import tether
 from real2sim.reconstruct.vehicles.views import Look, looks_at, varied
-from real2sim.render import table
-from real2sim.render.tensors import rows_of
 from real2sim.scene.gaussians import Gaussians, Provenance, joined
 from real2sim.scene.model import Actor, Vehicle
 from real2sim.scene.poses import transform_points
@@ -64,7 +63,7 @@ class _Measured:
 
 
 class Fleet:
-    def __init__(self, model: Model, recording: Recording, evidence: list[Evidence]) -> None:
+    def __init__(self, model: Model, recording: Recording, evidence: Sequence[Evidence]) -> None:
         self._model, self._recording, self._evidence = model, recording, evidence
 
     @property
@@ -100,7 +99,7 @@ class Fleet:
         fitted = parallel_map(lambda pair: self._start(*pair), zip(measured, shades, strict=True))
         model.vehicles = dict(zip(looks, fitted, strict=True))
         for index, part in enumerate(model.parts[:STATIC_PARTS]):
-            kept = self._kept(rows_of(part.table[:, table.MEAN])[: part.count].cpu().numpy())
+            kept = self._kept(part.means())
             model.parts[index] = part.gathered(
                 torch.as_tensor(np.flatnonzero(kept), device=part.table.device)
             )

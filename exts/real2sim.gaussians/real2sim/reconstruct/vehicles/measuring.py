@@ -40,7 +40,7 @@ def returns_on(recording: Recording, motion: Motion, actor: int) -> Array:
     reach = np.multiply(boxes.track.size, (0.5, 0.5, 1)) + _BOX_MARGIN
     clouds = [np.zeros((0, 3))]
     for frame, pose in zip(boxes.frames, motion.actor_trajectory(actor).world_from_body, strict=True):
-        actor_from_ego, sweep = np.linalg.inv(pose) @ ego[frame], recording.points(frame)
+        actor_from_ego, sweep = np.linalg.inv(pose) @ ego[frame], recording.sweeps[frame]
         along = sweep @ actor_from_ego[0, :3].astype(np.float32) + np.float32(actor_from_ego[0, 3])
         local = transform_points(actor_from_ego, sweep[np.abs(along) < reach[0]])
         clouds.append(local[(np.abs(local) < reach).all(axis=1)])

@@ -23,9 +23,10 @@ def outline_rays(look: Look, expected: Mesh, returns: Array) -> Array:
     Where the image's edge or another object cuts the outline, there are none.
     """
     lens, in_camera = look.photo.lens, look.in_camera(expected.vertices)
-    if in_camera[:, 2].min() < NEAR_PLANE:
+    depths = lens.depths(in_camera)
+    if depths.min() < NEAR_PLANE:
         return np.zeros((0, 3))
-    positions, per_metre = lens.project(in_camera), lens.fx / np.median(in_camera[:, 2])
+    positions, per_metre = lens.project(in_camera), lens.fx / np.median(depths)
     pad = 2 * _BAND * per_metre
     low = np.maximum(positions.min(axis=0) - pad, 0).astype(int)
     high = np.minimum(positions.max(axis=0) + pad, (lens.width, lens.height)).astype(int)
@@ -64,5 +65,5 @@ def outline_rays(look: Look, expected: Mesh, returns: Array) -> Array:
     inward = np.stack(np.gradient(softened)[::-1], axis=-1)[border[:, 1], border[:, 0]]
     edge = border + 0.5 - 0.5 * inward / np.linalg.norm(inward, axis=1, keepdims=True).clip(min=1e-6)
     rays = lens.rays(edge / zoom + low)
-    rays = rays[look.nearest_return(rays) > in_camera[:, 2].min() - 1.0] @ look.camera_from_actor[:3, :3]
+    rays = rays[look.nearest_return(rays) > depths.min() - 1.0] @ look.camera_from_actor[:3, :3]
     return rays / np.linalg.norm(rays, axis=1, keepdims=True)

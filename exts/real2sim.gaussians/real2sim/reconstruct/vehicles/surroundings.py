@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from real2sim.reconstruct.evidence import in_view
-from real2sim.reconstruct.vehicles.views import Look, behind_box
+from real2sim.reconstruct.evidence import behind_box, in_view
+from real2sim.reconstruct.vehicles.views import Look
 from real2sim.support.arrays import Array
 
 SPACING = 0.25, 0.06
@@ -52,6 +52,7 @@ def survey(hull: Array, world_from_actor: Array, looks: list[Look]) -> Surroundi
         rows = rows[~look.boxed_in(points[rows]) & ~behind_box(look.eye, points[rows], size)]
         rows = rows[~look.obstructed(points[rows], np.zeros(3))]
         in_camera = look.in_camera(points[rows])
-        sums[rows] += np.column_stack([look.colours(in_camera), np.ones(len(rows))]) / in_camera[:, 2:] ** 4
+        weights = look.photo.lens.depths(in_camera)[:, None] ** -4
+        sums[rows] += np.column_stack([look.colours(in_camera), np.ones(len(rows))]) * weights
     colours = sums[:, :3] / np.where(sums[:, 3:] > 0, sums[:, 3:], np.nan)
     return Surroundings(hull, world_from_actor, places, colours.reshape(*places.shape[:2], 3))

@@ -37,7 +37,7 @@ def tether(part: Part) -> None:
     def allowed(limits: tuple[float, float]) -> torch.Tensor:
         return limits[0] + (limits[1] - limits[0]) * freedom
 
-    normal = _third_axis(anchors[:, table.ROTATION])
+    normal = third_axis(anchors[:, table.ROTATION])
     moved = rows[:, table.MEAN] - anchors[:, table.MEAN]
     out = (moved * normal).sum(1, keepdim=True)
     along, give = moved - out * normal, allowed(_GIVE)
@@ -51,13 +51,19 @@ def tether(part: Part) -> None:
     logits = rows[:, table.OPACITY_LOGIT, None]
     logits.copy_(torch.where(logits > table.HIDDEN_LOGIT, logits.maximum(allowed(_LEAST_LOGIT)), logits))
 
-    # With q the anchor's rotation, those that share its normal are the span of q and q k.
-    turn, first = rows[:, table.ROTATION], anchors[:, table.ROTATION]
+    turn = rows[:, table.ROTATION]
+    turn.copy_(torch.where(loose, turn, spun(turn, anchors[:, table.ROTATION], freedom > 0.3)))
+
+
+def spun(turns: torch.Tensor, first: torch.Tensor, freely: torch.Tensor | bool = True) -> torch.Tensor:
+    """The nearest quaternions [blocks, 4, 16] that share the third axis of `first`, or else all three."""
+    # With q the first rotation, those are the span of q and q k.
     second = first.flip(1) * first.new_tensor([-1, 1, -1, 1])[:, None]
-    spin = (turn * second).sum(1, keepdim=True) * (freedom > 0.3)
-    turn.copy_(torch.where(loose, turn, (turn * first).sum(1, keepdim=True) * first + spin * second))
+    return (turns * first).sum(1, keepdim=True) * first + (turns * second).sum(
+        1, keepdim=True
+    ) * freely * second
 
 
-def _third_axis(turns: torch.Tensor) -> torch.Tensor:
+def third_axis(turns: torch.Tensor) -> torch.Tensor:
     w, x, y, z = turns.unbind(1)
     return torch.stack([2 * (x * z + w * y), 2 * (y * z - w * x), 1 - 2 * (x * x + y * y)], dim=1)

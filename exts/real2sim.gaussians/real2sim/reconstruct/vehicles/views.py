@@ -1,14 +1,14 @@
 """The photos that show a vehicle, and what they show of its surface."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from real2sim.reconstruct.evidence import Evidence, cells_of, in_view
+from real2sim.reconstruct.evidence import Evidence, behind_box, cells_of, in_view
 from real2sim.reconstruct.motion import Motion
 from real2sim.reconstruct.recording import Photo, Recording
-from real2sim.scene.model import BOX_CORNERS
 from real2sim.scene.poses import transform_points
 from real2sim.scene.vehicles.bodywork import Bodywork
 from real2sim.scene.vehicles.surface import Faces
@@ -60,7 +60,9 @@ class Look:
 
     def colours(self, in_camera: Array) -> Array:
         """[N, 3] the scene's colour toward points that are in view."""
-        recorded = self.photo.image[cells_of(in_camera, self.photo.lens)] / np.float32(255)
+        recorded = self.photo.image[cells_of(self.photo.as_read(in_camera), self.photo.lens)] / np.float32(
+            255
+        )
         return (recorded - self.exposure[3:]) / self.exposure[:3]
 
     def nearest_return(self, in_camera: Array) -> Array:
@@ -70,10 +72,11 @@ class Look:
     def obstructed(self, points: Array, size: Array) -> Array:
         """[N] whether something else stands before `points` [N, 3] of an actor of that size."""
         in_camera = self.in_camera(points)
-        share = np.minimum(self.nearest_return(in_camera) / in_camera[:, 2], 1)[:, None]
+        share = np.minimum(self.nearest_return(in_camera) / self.photo.lens.depths(in_camera), 1)[:, None]
         met = self.eye + share * (points - self.eye)
         beside = (np.abs(met[:, :2]) > size[:2] / 2 + _OWN_MARGIN).any(axis=1)
-        return beside & (met[:, 2] > 0.2) & (share[:, 0] < 1)
+        masked = self.evidence.masked[cells_of(in_camera, self.evidence.grid)]
+        return masked | beside & (met[:, 2] > 0.2) & (share[:, 0] < 1)
 
     def boxed_in(self, points: Array) -> Array:
         """[N] whether another actor's box stands before them. A dark vehicle may return no LiDAR ray."""
@@ -96,17 +99,8 @@ class Look:
         return hidden
 
 
-def behind_box(eye: Array, points: Array, size: Array) -> Array:
-    """[N] whether an actor's box hides `points` [N, 3] from `eye` [3], all in its frame."""
-    corners = BOX_CORNERS[[0, -1]] * size - (0, 0, 0.02)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        low, high = (corners - eye)[..., None] / (points - eye).T
-    enters, leaves = np.minimum(low, high).max(axis=0), np.maximum(low, high).min(axis=0)
-    return (enters < leaves) & (enters < 1) & (leaves > 0)
-
-
 def looks_at(
-    recording: Recording, evidence: list[Evidence], motion: Motion, actors: list[int]
+    recording: Recording, evidence: Sequence[Evidence], motion: Motion, actors: list[int]
 ) -> dict[int, list[Look]]:
     """For each of `actors`, photos in whose field of view it is, in the recording's order."""
     looks: dict[int, list[Look]] = {actor: [] for actor in actors}
@@ -188,7 +182,7 @@ def sight(body: Bodywork, points: Array, normals: Array, looks: list[Look]) -> S
         rows = rows[~behind & ~look.obstructed(points[rows], size)]
 
         in_camera, facing = look.in_camera(points[rows]), facing[rows]
-        across = in_camera[:, 2] / look.photo.lens.fx
+        across = look.photo.lens.depths(in_camera) / look.photo.lens.fx
         fineness = min(1.0, look.photo.lens.fx / _COARSEST_LENS)
         worth = facing * facing * np.minimum(1, _SHARP / (fineness * across))
         good = ramp(facing, _GRAZING, _FACING) * ramp(fineness * across / facing, _BLURRED, _SHARP)

@@ -86,7 +86,9 @@ class Pipeline:
         across, down = -(-lens.width // TILE), -(-lens.height // TILE)
         self.tiles = across * down
         self._describe_parts(shot, actors)
-        raster.set(**_optics(lens), tiles_across=across, tiles_down=down, sky_from_camera=shot.sky_from_camera)
+        raster.set(
+            **_optics(lens), tiles_across=across, tiles_down=down, sky_from_camera=shot.sky_from_camera
+        )
         raster.set(sky=shot.sky, sky_height=shot.sky.shape[0], sky_width=shot.sky.shape[1])
         self._sky_rows = down * TILE // SKY_SPACING + 1
         raster.reserve("sky_nodes", self._sky_rows * (across * TILE // SKY_SPACING + 1))

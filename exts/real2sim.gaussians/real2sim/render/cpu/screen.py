@@ -66,7 +66,12 @@ def _changed_parts(old: Shot[Array], new: Shot[Array]) -> Array | None:
         return None
     replaced = np.array([a is not b for a, b in zip(old.tables, new.tables, strict=True)], bool)
     moved = (old.camera_from_local != new.camera_from_local).any(axis=(1, 2))
-    return replaced | moved | (old.dilations != new.dilations) | (old.wave_weights != new.wave_weights).any(axis=1)
+    return (
+        replaced
+        | moved
+        | (old.dilations != new.dilations)
+        | (old.wave_weights != new.wave_weights).any(axis=1)
+    )
 
 
 class CpuPresenter(CpuRenderer):

@@ -21,8 +21,11 @@ INLINE void read_patches(const Raster& raster, const float* first_pixel, Floats*
 
 // Also leaves in `uncovered` the share of each pixel that is sky.
 INLINE void read_tile(const Raster& raster, const Tile& tile, GradientCanvas& canvas, Floats* uncovered) {
-    for (int patch = 0; patch < PATCHES; patch++)
-        canvas[patch].transmittance = 1.0f, canvas[patch].behind = 0.0f;
+    for (int patch = 0; patch < PATCHES; patch++) {
+        const Ints in_image = (X_IN_PATCH + CORNERS.x[patch] < float(raster.width - tile.left)) &
+                              (Y_IN_PATCH + CORNERS.y[patch] < float(raster.height - tile.top));
+        canvas[patch].transmittance = only_where(in_image, 1.0f), canvas[patch].behind = 0.0f;
+    }
     for (int plane = 0; plane < PLANES; plane++) {
         for (int patch = 0; patch < PATCHES; patch += 4) {
             const i64 offset = plane * plane_size(raster) + plane_offset(raster, tile, patch);

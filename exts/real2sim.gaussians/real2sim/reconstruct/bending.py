@@ -1,0 +1,83 @@
+"""How a cyclist or a pedestrian departs from one shape: a small lattice in its box, whose nodes move."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from scipy.interpolate import Akima1DInterpolator
+from torch import Tensor
+
+from real2sim.reconstruct.parts import Part
+from real2sim.reconstruct.recording import Boxes
+from real2sim.reconstruct.step import MEAN_DECAY
+from real2sim.render import table
+from real2sim.render.tensors import rows_of
+from real2sim.support.arrays import Array
+
+_LIVING = ("pedestrian", "person", "human", "adult", "child", "cyclist", "rider", "animal", "dog")
+_NODES = (5, 3, 8)
+"""Along its length, width and height."""
+_RATE = 0.012
+"""Metres a step."""
+_SHARED = 0.35
+"""How much of what one frame asks for, the frames on either side learn too."""
+_DECAY = 0.01
+_LIMIT = 0.4
+"""Metres."""
+
+
+def bends(boxes: Boxes) -> bool:
+    return len(boxes.frames) > 1 and any(word in boxes.track.label for word in _LIVING)
+
+
+class Bending:
+    def __init__(self, boxes: Boxes, device: str) -> None:
+        self._first = int(boxes.frames[0])
+        self._size = torch.tensor(boxes.track.size, dtype=torch.float32, device=device)
+        self.state = torch.zeros(3, len(boxes.frames), int(np.prod(_NODES)), 3, device=device)
+        """By frame and node: the shift, the gradient's mean square, and the count of steps."""
+
+    @contextmanager
+    def applied(self, part: Part, frame: int, pace: float) -> Iterator[None]:
+        """Bends `part` for one step of training, and learns from the gradient that the step finds."""
+        row, means = frame - self._first, part.table[:, table.MEAN]
+        weights = self._weights(rows_of(means))
+        shifts = (weights @ self.state[0, row]).view(len(means), -1, 3).mT
+        # The stepper keeps no gradient, but Adam's running mean takes it in. Where it is out of view, that
+        # mean stays as it was.
+        running = part.moments[:, 0 : 2 * table.MEAN.stop : 2]
+        before = running.clone()
+        means += shifts
+        yield
+        means -= shifts
+        gradient = weights.T @ rows_of((running - MEAN_DECAY * before) * (running != before))
+        if not gradient.any():
+            return
+        values, squares, steps = self.state
+        steps[row] += 1
+        squares[row] += (gradient.square() - squares[row]) / steps[row].clamp(max=20)
+        # The floor leaves alone the nodes that hold next to nothing.
+        change = _RATE * pace * gradient * (squares[row] + 0.3 * squares[row].mean()).rsqrt()
+        values[row] = ((1 - _DECAY * pace) * values[row] - change).clamp(-_LIMIT, _LIMIT)
+        for beside in {row - 1, row + 1} & set(range(len(values))):
+            values[beside] -= _SHARED * change
+
+    def means(self, rest: Array, times: Array) -> dict[float, Array]:
+        """`Actor.bent`, at the `times` of its frames. Those that no photo showed lie between the others."""
+        values, _, steps = self.state.cpu().numpy()
+        if (shown := steps[:, 0, 0] > 0).sum() < 2:
+            return {}
+        shifts = Akima1DInterpolator(times[shown], values[shown], method="makima")
+        weights = self._weights(self.state.new_tensor(rest)).cpu().numpy()
+        first, last = times[shown][[0, -1]]
+        return {float(time): rest + weights @ shifts(time) for time in times if first <= time <= last}
+
+    def _weights(self, points: Tensor) -> Tensor:
+        """[N, nodes], trilinear."""
+        shares = (points / self._size + points.new_tensor([0.5, 0.5, 0])).clamp(0, 1)
+        x, y, z = (
+            (1 - (shares[:, axis, None] * (count - 1) - torch.arange(count).to(shares)).abs()).clamp(min=0)
+            for axis, count in enumerate(_NODES)
+        )
+        return ((x[:, :, None] * y[:, None]).flatten(1)[:, :, None] * z[:, None]).flatten(1)
