@@ -145,6 +145,12 @@ def test_a_track_after_the_last_frame_is_no_actor(street_log, tmp_path):
     assert not reconstruct_scene(log, tmp_path / "s.usdz", **QUICK | {"frames": slice(7, 10)}).actors
 
 
+def test_the_gpu_preset_tries_gsplat_before_it_reads_the_log(tmp_path, monkeypatch):
+    monkeypatch.setattr("real2sim.render.select.cuda_problem", lambda: "gsplat cannot render")
+    with pytest.raises(InputError, match="gsplat cannot render"):
+        reconstruct_scene(tmp_path / "no log", tmp_path / "s.usdz", preset="gpu")
+
+
 def test_a_broken_checkpoint_is_named(street_log, tmp_path):
     checkpoint_path(tmp_path / "s.usdz").write_bytes(b"PK\x03\x04 cut short")
     with pytest.raises(InputError, match=r"checkpoint\.npz: is not a whole checkpoint"):
@@ -197,6 +203,8 @@ def test_an_actor_that_no_image_shows_is_named(street_log, tmp_path, caplog):
         ({"downscale": 50}, "would be only"),
         ({"minutes": float("nan")}, "--minutes nan"),
         ({"degree": 4}, "--degree 4"),
+        ({"memory": 0}, "--memory 0"),
+        ({"preset": "tpu"}, "choose from gpu"),
     ],
 )
 def test_bad_options_are_refused_before_any_work(street_log, tmp_path, options, message):

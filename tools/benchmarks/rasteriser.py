@@ -85,7 +85,10 @@ def resumed_model(stage: SceneStage, recording: Recording) -> Model:
         Part.of(*each, "cpu") for each in zip(clouds, rules_of(recording, motion, static.degree), strict=True)
     ]
     no_road = Mesh(np.zeros((0, 3)), np.zeros((0, 3)))
-    return Model(parts, torch.tensor(snapshot.sky.texture), motion, no_road, 0, 0, progress=1.0)
+    sky, photos = torch.tensor(snapshot.sky.texture), len(recording.photos)
+    return Model(
+        parts, sky, motion, no_road, 0, 0, np.zeros(0), {}, np.ones(photos), np.arange(photos), progress=1.0
+    )
 
 
 def as_the_peer_draws(snapshot: Snapshot, view: View) -> tuple[Snapshot, View]:

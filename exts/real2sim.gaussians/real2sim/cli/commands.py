@@ -95,6 +95,10 @@ def reconstruct(
     holdout: options.Holdout = None,
     gaussians: Annotated[int | None, Option(metavar="N", help="The most Gaussians to train.")] = None,
     degree: Annotated[int | None, Option(metavar="N", help="Degree of the harmonics, from 0 to 3.")] = None,
+    memory: Annotated[
+        float | None, Option(metavar="GB", help="How much of the images to keep loaded.")
+    ] = None,
+    preset: Annotated[str | None, Option(metavar="NAME", help="gpu: the papers' scale, on CUDA.")] = None,
     ignore_tracks: Annotated[bool, Option("--ignore-tracks", help="Treat everything as background.")] = False,
     no_bodywork: Annotated[
         bool, Option("--no-bodywork", help="Leave vehicles as they were seen, incomplete.")
@@ -117,6 +121,8 @@ def reconstruct(
         holdout=holdout,
         gaussians=gaussians,
         degree=degree,
+        memory=memory,
+        preset=preset,
         ignore_tracks=ignore_tracks,
         bodywork=not no_bodywork,
         resume=resume,

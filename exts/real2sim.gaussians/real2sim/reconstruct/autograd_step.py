@@ -1,19 +1,21 @@
 """A training step in plain torch: the one that runs on CUDA, and that tests hold the CPU kernels to."""
 
 import math
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from real2sim.compute.native import LANES
 from real2sim.reconstruct import step as definition
-from real2sim.reconstruct.parts import NEARNESS, SIGHTINGS, STATISTICS, WEIGHT, Part
+from real2sim.reconstruct.parts import NEARNESS, SIGHTINGS, STATISTICS, TENSORS, WEIGHT, Part
 from real2sim.reconstruct.step import Feedback, Rates, Step
 from real2sim.reconstruct.targets import DEPTH_UNIT, MASKED, SKY, SOLID, Target
 from real2sim.render import table
 from real2sim.render.interface import MIN_ALPHA
 from real2sim.render.optics import Splats
-from real2sim.render.tensors import Stages, draw, rows_of
+from real2sim.render.shot import Shot
+from real2sim.render.tensors import Stages, draw, rows_of, splats_of
 from real2sim.scene.lenses import Lens
 from real2sim.support.arrays import Array
 
@@ -23,6 +25,25 @@ class AutogradStepper:
         self._stages = stages
 
     def __call__(self, step: Step) -> Feedback:
+        """Only the blocks in view are differentiated, so memory follows the view and not the drive."""
+        with torch.no_grad():
+            shot = step.shot(lambda tensor: tensor, step.sky.new_tensor)
+            chosen = [self._in_view(shot, index) for index in range(len(step.parts))]
+        views = [
+            Part(part.rules, LANES * len(blocks), *(getattr(part, name)[blocks] for name in TENSORS))
+            for part, blocks in zip(step.parts, chosen, strict=True)
+        ]
+        feedback = self._learn(replace(step, parts=views))
+        for part, blocks, view in zip(step.parts, chosen, views, strict=True):
+            for name in TENSORS:
+                getattr(part, name)[blocks] = getattr(view, name)
+        return feedback
+
+    def _in_view(self, shot: Shot[Tensor], index: int) -> Tensor:
+        splats = splats_of(self._stages, shot, index, rows_of(shot.tables[index][:, : table.FIRST_COLOUR]))
+        return (splats.radii[:, 0] > 0).view(-1, LANES).any(1).nonzero()[:, 0]
+
+    def _learn(self, step: Step) -> Feedback:
         def leaf_of(array: Array) -> Tensor:
             return step.sky.new_tensor(array).requires_grad_()
 
@@ -33,7 +54,11 @@ class AutogradStepper:
         drawing = draw(self._stages, shot, tally=True)
         loss, splats = picture_loss(drawing.planes, exposure, step.target), drawing.splats
         zero, tally = drawing.tally or (0 * loss, splats.centres[:, :1].detach().requires_grad_())
-        penalties = [zero, _footprints(splats, shot.lens), *(_needles(rows_of(each)) for each in shot.tables)]
+        penalties = [
+            zero,
+            _footprints(splats, shot.lens),
+            *(_needles(rows_of(each[:, : table.FIRST_COLOUR])) for each in shot.tables),
+        ]
         leaves = [shot.camera_from_local, shot.eyes, exposure, shot.sky, tally, *shot.tables]
         gradients = torch.autograd.grad(sum(penalties, loss), leaves, materialize_grads=True)
         *on_host, d_sky, weights = gradients[:5]

@@ -42,8 +42,8 @@ class Bending:
     def applied(self, part: Part, frame: int, pace: float) -> Iterator[None]:
         """Bends `part` for one step of training, and learns from the gradient that the step finds."""
         row, means = frame - self._first, part.table[:, table.MEAN]
-        weights = self._weights(rows_of(means))
-        shifts = (weights @ self.state[0, row]).view(len(means), -1, 3).mT
+        around, up = self._weights(rows_of(means))
+        shifts = _blended(around, up, self.state[0, row]).view(len(means), -1, 3).mT
         # The stepper keeps no gradient, but Adam's running mean takes it in. Where it is out of view, that
         # mean stays as it was.
         running = part.moments[:, 0 : 2 * table.MEAN.stop : 2]
@@ -51,7 +51,8 @@ class Bending:
         means += shifts
         yield
         means -= shifts
-        gradient = weights.T @ rows_of((running - MEAN_DECAY * before) * (running != before))
+        pulls = rows_of((running - MEAN_DECAY * before) * (running != before))
+        gradient = (around @ (up[:, None] * pulls.T).flatten(0, 1).T).view(-1, 3)
         if not gradient.any():
             return
         values, squares, steps = self.state
@@ -69,15 +70,24 @@ class Bending:
         if (shown := steps[:, 0, 0] > 0).sum() < 2:
             return {}
         shifts = Akima1DInterpolator(times[shown], values[shown], method="makima")
-        weights = self._weights(self.state.new_tensor(rest)).cpu().numpy()
-        first, last = times[shown][[0, -1]]
-        return {float(time): rest + weights @ shifts(time) for time in times if first <= time <= last}
+        weights, (first, last) = self._weights(self.state.new_tensor(rest)), times[shown][[0, -1]]
+        return {
+            time: rest + _blended(*weights, self.state.new_tensor(shifts(time))).cpu().numpy()
+            for time in times[(times >= first) & (times <= last)].tolist()
+        }
 
-    def _weights(self, points: Tensor) -> Tensor:
-        """[N, nodes], trilinear."""
-        shares = (points / self._size + points.new_tensor([0.5, 0.5, 0])).clamp(0, 1)
+    def _weights(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """The two factors of trilinear weights: by column of nodes [X * Y, N], and by height [Z, N]."""
+        shares = (points / self._size + points.new_tensor([0.5, 0.5, 0])).clamp(0, 1).T.contiguous()
         x, y, z = (
-            (1 - (shares[:, axis, None] * (count - 1) - torch.arange(count).to(shares)).abs()).clamp(min=0)
-            for axis, count in enumerate(_NODES)
+            (1 - (share * (count - 1) - torch.arange(count).to(share)[:, None]).abs()).clamp(min=0)
+            for share, count in zip(shares, _NODES, strict=True)
         )
-        return ((x[:, :, None] * y[:, None]).flatten(1)[:, :, None] * z[:, None]).flatten(1)
+        return (x[:, None] * y).flatten(0, 1), z
+
+
+def _blended(around: Tensor, up: Tensor, shifts: Tensor) -> Tensor:
+    """[N, 3] from `shifts` [nodes, 3]."""
+    return (
+        ((shifts.view(len(around), -1).T @ around).view(len(up), 3, -1) * up[:, None]).sum(0).T.contiguous()
+    )

@@ -35,7 +35,7 @@ def body_mask(
     """See `RigCamera.mask`. Only the images of `frames` are looked at."""
     if camera.mask:
         lens = camera.lens.downscaled(max(1, camera.lens.width / _STORED_WIDTH))
-        mask = _shrunk(np.float32(camera.mask.load().max(axis=2) > 127), lens) > 0
+        mask = _shrunk((camera.mask.load().max(axis=2) > 127).astype(np.float32), lens) > 0
         return mask if mask.any() else None
     poses = log.ego.at([camera.images[frame].time for frame in frames]) @ camera.ego_from_camera
     driven = np.cumsum(np.linalg.norm(np.diff(poses[:, :3, 3], axis=0, prepend=poses[:1, :3, 3]), axis=1))
@@ -57,7 +57,7 @@ def body_mask(
 
 def mask_on(mask: Array | None, lens: Lens) -> Array:
     """[H, W] bool: the pixels of `lens` that a mask touches."""
-    return np.zeros((lens.height, lens.width), bool) if mask is None else _shrunk(np.float32(mask), lens) > 0
+    return np.zeros((lens.height, lens.width), bool) if mask is None else _shrunk(mask.astype(np.float32), lens) > 0
 
 
 def _shrunk(image: Array, lens: Lens) -> Array:

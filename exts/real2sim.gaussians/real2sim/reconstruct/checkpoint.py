@@ -51,6 +51,8 @@ def save_checkpoint(path: Path, model: Model, recording: Recording) -> None:
         "progress": model.progress,
         "totals": [model.seeds, model.budget, model.steps],
         "sky": model.sky.cpu().numpy(),
+        "errors": model.errors,
+        "order": model.order,
         "seen_sky": model.seen_sky,
         **{f"bending_{actor}": bending.state.cpu().numpy() for actor, bending in model.bendings.items()},
         "road_vertices": model.road.vertices,
@@ -150,10 +152,26 @@ def _restore(saved: dict[str, Array], recording: Recording, degree: int, device:
     seeds, budget, steps = saved["totals"].tolist()
     texture = tensor("sky", sky.HEIGHT, sky.WIDTH, 3)
     seen_sky, bendings = saved["seen_sky"].reshape(sky.SEEN_SHAPE) > 0, bendings_of(recording, device)
+    photos = len(recording.photos)
+    errors, order = (
+        saved["errors"].reshape(photos).astype(float),
+        saved["order"].reshape(photos).astype(int) % photos,
+    )
     for actor, bending in bendings.items():
         bending.state = tensor(f"bending_{actor}", *bending.state.shape)
     model = Model(
-        parts, texture, motion, road, seeds, budget, seen_sky, bendings, steps, float(saved["progress"])
+        parts,
+        texture,
+        motion,
+        road,
+        seeds,
+        budget,
+        seen_sky,
+        bendings,
+        errors,
+        order,
+        steps,
+        float(saved["progress"]),
     )
     if "vehicles" in saved:
         x, y, z, shade = saved["sun"].tolist()

@@ -143,12 +143,20 @@ def _nearest(depth: Array) -> Array:
 def _sky(image: Array, elevation: Array, hit: Array) -> Array:
     """Large, smooth, bright, blue or grey regions that reach the top edge and return no LiDAR ray."""
     colours = image.astype(np.float32) / 255
-    kernel = np.ones((3, 3), np.uint8)
-    contrast = cv2.morphologyEx(colours, cv2.MORPH_GRADIENT, kernel).max(axis=-1)
+    contrast = cv2.morphologyEx(colours, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     red, green, blue = np.moveaxis(colours, -1, 0)
-    likely = (elevation > 0) & (contrast < 0.1) & (blue > 0.45) & (blue > np.maximum(red, green) - 0.03)
-    regions, count = ndimage.label(likely)
-    area, hits = (np.bincount(cells, minlength=count + 1) for cells in (regions.ravel(), regions[hit]))
-    is_sky = np.isin(np.arange(count + 1), regions[0]) & (hits <= 0.003 * area) & (area >= 0.01 * hit.size)
-    is_sky[0] = False
-    return is_sky[regions] & ~hit
+    likely = (elevation > 0) & (blue > 0.45) & (blue > np.maximum(red, green) - 0.03)
+    top = np.indices(hit.shape)[0] == 0
+    sky = _unhit_regions(likely & (contrast.max(axis=-1) < 0.1), top, hit, 0.01 * hit.size)
+    if not sky.any():
+        return sky
+    # A cloud's edge is as strong as a roof's in red, but not in blue, where it is as bright as the sky.
+    cloudy = likely & ~sky & (contrast[..., 2] < 0.1) & (blue > np.median(blue[sky]) - 0.06)
+    return sky | _unhit_regions(cloudy, ndimage.binary_dilation(sky), hit, 0)
+
+
+def _unhit_regions(cells: Array, touching: Array, hit: Array, least_area: float) -> Array:
+    regions, count = ndimage.label(cells)
+    area, hits = (np.bincount(each, minlength=count + 1) for each in (regions.ravel(), regions[hit]))
+    kept = np.isin(np.arange(count + 1), regions[touching]) & (hits <= 0.003 * area) & (area >= least_area)
+    return kept[regions] & cells & ~hit

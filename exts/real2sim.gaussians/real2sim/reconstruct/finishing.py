@@ -17,7 +17,7 @@ from real2sim.reconstruct.road import press
 from real2sim.reconstruct.step import STAMP_LEAD
 from real2sim.reconstruct.vehicles.fleet import Fleet
 from real2sim.reconstruct.vehicles.measuring import returns_on
-from real2sim.scene.gaussians import Gaussians, joined
+from real2sim.scene.gaussians import Gaussians, Provenance, joined
 from real2sim.scene.model import Actor, RigCamera, RigLidar, Scene
 from real2sim.scene.poses import Trajectory, rigid
 from real2sim.scene.snapshot import Sky
@@ -97,4 +97,5 @@ def _with_eyes(part: Part, eyes: Trajectory, own: Trajectory | None = None) -> G
     )
     poses = eyes.at(times) if own is None else np.linalg.inv(own.at(times)) @ eyes.at(times)
     offsets = (poses[:, :3, 3][rows.reshape(-1, 2)] - gaussians.means[:, None]) * (late > 0)[:, None, None]
-    return replace(gaussians, seen_from=offsets.astype(np.float32))
+    sources = np.where(late > 0, Provenance.OBSERVED, Provenance.INFERRED).astype(np.uint8)
+    return replace(gaussians, seen_from=offsets.astype(np.float32), provenance=None if own else sources)

@@ -23,7 +23,7 @@ from real2sim.reconstruct.finishing import finish
 from real2sim.reconstruct.model import MAX_GAUSSIANS
 from real2sim.reconstruct.native_step import TRAINING, NativeStepper
 from real2sim.reconstruct.prepare import PHASE, prepare
-from real2sim.reconstruct.recording import Recording, load, select
+from real2sim.reconstruct.recording import DEFAULT_MEMORY, Recording, load, select
 from real2sim.reconstruct.schedule import FIT_VEHICLES_AT
 from real2sim.reconstruct.step import Stepper
 from real2sim.reconstruct.trainer import Trainer
@@ -43,6 +43,18 @@ _SAVING_SECONDS = 2.5, 6e-6, 0.7
 for each vehicle."""
 
 _log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Preset:
+    device: Device = Device.AUTO
+    steps: int | None = None
+    gaussians: int | None = None
+    degree: int = 1
+    memory: float = DEFAULT_MEMORY
+
+
+_PRESETS = {None: _Preset(), "gpu": _Preset(Device.CUDA, 50_000, 4_000_000, 3, 16.0)}
 
 
 @dataclass(frozen=True)
@@ -66,7 +78,9 @@ def reconstruct_scene(
     downscale: int = 1,
     holdout: int | None = None,
     gaussians: int | None = None,
-    degree: int = 1,
+    degree: int | None = None,
+    memory: float | None = None,
+    preset: str | None = None,
     ignore_tracks: bool = False,
     bodywork: bool = True,
     resume: bool = False,
@@ -79,22 +93,35 @@ def reconstruct_scene(
 
     Training lasts `steps` steps, or as long as fits in `minutes` counted from `started` (a `time.monotonic`,
     by default now), whichever is less; with neither, 70 steps for each image. `gaussians` is the budget,
-    which by default follows the size of the scene, and `degree` is that of the harmonics. `holdout` leaves
+    which by default follows the size of the scene, and `degree` is that of the harmonics, by default 1. `holdout` leaves
     out each frame whose index is one less than a multiple of it. Without `bodywork`, vehicles have only the
     sides that were seen.
+
+    Images stream, and up to `memory` gigabytes of them are kept between uses, by default 2. The `preset` "gpu"
+    gives the papers' scale to the options that are left out, and needs CUDA unless `device` says otherwise.
 
     A checkpoint is kept beside `output` every minute and on Ctrl-C, and `resume` continues from it.
     """
     started = time.monotonic() if started is None else started
     output = Path(output)
-    _check_options(output, minutes, steps, gaussians, degree, seed)
+    if preset not in _PRESETS:
+        raise InputError(f"--preset {preset}: choose from {', '.join(filter(None, _PRESETS))}")
+    usual = _PRESETS[preset]
+    steps, gaussians = (
+        usual.steps if steps is None else steps,
+        usual.gaussians if gaussians is None else gaussians,
+    )
+    degree, memory = usual.degree if degree is None else degree, usual.memory if memory is None else memory
+    _check_options(output, minutes, steps, gaussians, degree, memory, seed)
+    if (device := usual.device if Device(device) is Device.AUTO else Device(device)) is Device.CUDA:
+        render_device(device)
     checkpoint = checkpoint_path(output)
     drive = read_log(log, sequence=sequence)
     selection = select(drive, frames, cameras, holdout, downscale, ignore_tracks, bodywork)
     device = render_device(device)
 
     progress(PHASE, 0.0)
-    recording = load(drive, selection)
+    recording = load(drive, selection, memory)
     evidence = lazy_evidence(recording)
     progress(PHASE, 0.1)
     with ThreadPoolExecutor(1) as background:
@@ -140,7 +167,13 @@ def reconstruct_scene(
 
 
 def _check_options(
-    output: Path, minutes: float | None, steps: int | None, gaussians: int | None, degree: int, seed: int
+    output: Path,
+    minutes: float | None,
+    steps: int | None,
+    gaussians: int | None,
+    degree: int,
+    memory: float,
+    seed: int,
 ) -> None:
     check_scene_output(output)
     if minutes is not None and not 0 < minutes < math.inf:
@@ -151,6 +184,8 @@ def _check_options(
         raise InputError(f"--gaussians {gaussians}: must be from {MIN_GAUSSIANS:,} to {MAX_GAUSSIANS:,}")
     if degree not in range(4):
         raise InputError(f"--degree {degree}: must be from 0 to 3")
+    if not 0 < memory < math.inf:
+        raise InputError(f"--memory {memory}: must be more than 0 gigabytes")
     if seed < 0:
         raise InputError(f"--seed {seed}: must not be negative")
 

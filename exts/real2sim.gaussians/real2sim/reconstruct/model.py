@@ -13,7 +13,7 @@ from real2sim.reconstruct.recording import Recording
 from real2sim.reconstruct.seeds import BOX_MARGIN, Seeds
 from real2sim.reconstruct.vehicles.coat import Coat
 from real2sim.render.table import MAX_WAVES, Layout
-from real2sim.scene.gaussians import Gaussians
+from real2sim.scene.gaussians import Gaussians, joined
 from real2sim.scene.model import Mesh
 from real2sim.scene.shadows import Sunlight
 from real2sim.scene.snapshot import Sky
@@ -70,6 +70,10 @@ class Model:
     """See `Sky.seen`."""
     bendings: dict[int, Bending]
     """By actor."""
+    errors: Array
+    """For each photo, how much it had to teach when it was last used."""
+    order: Array
+    """The photos of this round: see `Feed`."""
     steps: int = 0
     progress: float = 0.0
     """How far along the schedule it is, from 0 to 1."""
@@ -126,9 +130,15 @@ def begin(
     budget = budget or min(round(growth * total), MAX_GAUSSIANS)
     if total > 0.7 * budget:
         clouds = [_sparser(cloud, 0.7 * budget / total) for cloud in clouds]
+    # What was not seen gives way to what was, on a tight budget.
+    if len(seeds.unseen_road) < 0.2 * budget:
+        clouds[ROAD] = joined([clouds[ROAD], seeds.unseen_road])
     parts = [Part.of(cloud, each, device) for cloud, each in zip(clouds, rules, strict=True)]
     texture, bendings = torch.tensor(sky.texture, device=device), bendings_of(recording, device)
-    return Model(parts, texture, motion, road, sum(map(len, clouds)), budget, sky.seen, bendings)
+    count, photos = sum(map(len, clouds)), len(recording.photos)
+    return Model(
+        parts, texture, motion, road, count, budget, sky.seen, bendings, np.ones(photos), np.arange(photos)
+    )
 
 
 def _sparser(seeds: Gaussians, share: float) -> Gaussians:

@@ -7,7 +7,7 @@ DENSIFICATIONS = 20
 DENSIFY_UNTIL = 0.75
 FIT_VEHICLES_AT = 0.2
 """Until then their Gaussians are free, while their paths settle."""
-TETHER_EVERY, PRESS_EVERY = 6, 3
+TETHER_EVERY, PRESS_EVERY = 6, 8
 """Steps."""
 CLEARINGS = 5, 10, 15
 """The densifications that begin by removing floaters."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
-from scipy.ndimage import distance_transform_edt
+from scipy.ndimage import binary_dilation, distance_transform_edt
 from scipy.spatial import KDTree
 
 from real2sim.compute.threads import parallel_map
@@ -33,6 +33,10 @@ _ROAD_DENSITY = 0.5
 _ROAD_SLACK, _ROAD_SLACK_PER_SPACING = 0.05, 0.15
 """Metres above the road within which a seed is part of it. Seeds from afar are less sure."""
 _ANKLE = 0.12
+_UNSEEN_RINGS = (0.3, 7.0), (0.7, 16.0), (1.6, 40.0)
+"""Metres between the seeds of unseen road, out to each distance from the path."""
+_NEAREST_ROAD = 48
+_ON_THE_GROUND = 0.3
 _LIDAR_REACH = 3
 """Cells from a return within which the LiDAR is trusted to have covered a surface."""
 _FAR_GUESS = 40.0
@@ -49,6 +53,7 @@ _POSITION, _COLOUR, _SPACING = slice(0, 3), slice(3, 6), 6
 class Seeds:
     background: Gaussians
     road: Gaussians
+    unseen_road: Gaussians
     actors: tuple[Gaussians, ...]
     """One for each of `Recording.boxes`, in its own frame. It is empty if no photo shows the actor."""
     pixels_apart: float
@@ -101,7 +106,9 @@ def sow(
 
     actors = tuple(map(of_actor, range(len(recording.boxes))))
     pixels_apart = float(np.mean([_pixels_apart(photo.lens) for photo in recording.photos]))
-    return Seeds(_gaussians(static[~on_road]), _discs(_thinned(paving)), actors, pixels_apart)
+    paving = _thinned(paving)
+    unseen = _unseen_road(paving, static[~on_road], motion.adjusted_ego[:, :3, 3], ground)
+    return Seeds(_gaussians(static[~on_road]), _discs(paving), _discs(unseen, 0.97), actors, pixels_apart)
 
 
 def _pixels_apart(lens: Lens) -> float:
@@ -133,7 +140,7 @@ def _surfaces(
         paved = depth > np.where(stereo > 0, 0.8, 0.5) * ground
         # Guesses scatter in depth, where thinning cannot merge them, so fewer are taken.
         taken = random.random(depth.shape) < np.where((stereo > 0) | paved, 0.25, 0.08)
-        empty = unreached & ~evidence.sky & ~evidence.masked & taken
+        empty = unreached & ~binary_dilation(evidence.sky) & ~evidence.masked & taken
         points = np.concatenate([points, rays[empty] * np.where(paved, ground, depth)[empty, None]])
     colours = resize(photo.image, grid)[cells_of(points, grid)] / 255
     spacing = grid.depths(points) * _pixels_apart(photo.lens) / photo.lens.fx
@@ -166,6 +173,26 @@ def _on_box(
             colours = resize(photo.image, seen.grid)[cells] / 255
             best = np.column_stack([points[shown], colours, np.full(len(depths), size.max() / 8)])
     return best
+
+
+def _unseen_road(paving: Array, others: Array, path: Array, ground: Ground) -> Array:
+    """Candidates on the ground where no seed is, in the usual colour of the nearest road. They are the
+    coarser the further they are from the `path` [F, 3]."""
+    if len(paving) < _NEAREST_ROAD:
+        return paving[:0]
+    stations, road = KDTree(path[:, :2]), KDTree(paving[:, :2])
+    low = others[others[:, 2] - ground.heights(others[:, :2]) < _ON_THE_GROUND]
+    seeds, found, inner = KDTree(np.concatenate([paving, low])[:, :2]), [], 0.0
+    for spacing, outer in _UNSEEN_RINGS:
+        around = np.indices((2 * int(outer / spacing) + 5,) * 2).reshape(2, -1).T - int(outer / spacing) - 2
+        centres = np.unique(path[:, :2] // (2 * spacing), axis=0) * 2
+        xy = np.unique((centres[:, None] + around) @ (1, 1j)).view(float).reshape(-1, 2) * spacing
+        aside = stations.query(xy)[0]
+        xy, inner = xy[(aside >= inner - spacing) & (aside < outer)], outer
+        xy = xy[seeds.query(xy)[0] > 0.7 * spacing]
+        colours = np.median(paving[road.query(xy, k=_NEAREST_ROAD)[1], _COLOUR], axis=1)
+        found.append(np.column_stack([xy, ground.heights(xy), colours, np.full(len(xy), spacing)]))
+    return np.concatenate(found)
 
 
 def _ground_depth(rays: Array, world_from_camera: Array, road: RoadSurface) -> Array:
@@ -207,7 +234,9 @@ def _gaussians(seeds: Array) -> Gaussians:
     )
 
 
-def _discs(seeds: Array) -> Gaussians:
+def _discs(seeds: Array, opacity: float = 0.8) -> Gaussians:
     """Wider than balls, since training presses them flat onto the road."""
     balls = _gaussians(seeds)
-    return replace(balls, scales=balls.scales * np.float32(1.5), opacities=np.full_like(balls.opacities, 0.8))
+    return replace(
+        balls, scales=balls.scales * np.float32(1.5), opacities=np.full_like(balls.opacities, opacity)
+    )

@@ -10,6 +10,7 @@ from real2sim.reconstruct.motion import Motion
 from real2sim.reconstruct.recording import Recording, resize
 from real2sim.scene.lenses import pixel_rays
 from real2sim.scene.snapshot import Sky
+from real2sim.support.arrays import Array
 
 WIDTH, HEIGHT = 512, 256
 _SEEN_TEXELS = 4
@@ -17,31 +18,45 @@ SEEN_SHAPE = HEIGHT // _SEEN_TEXELS, WIDTH // _SEEN_TEXELS
 
 _UNSEEN_SKY = (0.75, 0.82, 0.92)
 _UNSEEN_GROUND = (0.35, 0.35, 0.35)
+_SKYLINE = np.radians([4.0, 10.0])
+"""The elevations between which what was never seen as sky goes from looking like scenery to like sky."""
 
 
 def paint_sky(recording: Recording, evidence: Sequence[Evidence], motion: Motion) -> Sky:
     """In the world's axes: the sky that was seen, spread smoothly over the rest.
 
-    Below the horizon it has the ground's mean colour, which is what shows where nothing was reconstructed.
+    Lower down it has the blurred colours of the scenery in each direction. That is what shows through
+    wherever nothing was reconstructed.
     """
-    sums, ground = np.zeros((HEIGHT * WIDTH, 4)), 1e-3 * np.array([*_UNSEEN_GROUND, 1.0])
+    sums = np.zeros((4, 2 * HEIGHT * WIDTH))
     for index, (photo, seen) in enumerate(zip(recording.photos, evidence, strict=True)):
-        colours = np.dstack([resize(photo.image, seen.grid) / 255, np.ones(seen.sky.shape)])
-        rays = pixel_rays(seen.grid) @ motion.world_from_camera(index)[:3, :3].T
-        ground += colours[(rays[..., 2] < -0.15) & ~seen.masked].sum(axis=0)
-        x, y, z = rays[seen.sky].T
-        rows = (np.arctan2(np.hypot(x, y), z) / np.pi * HEIGHT).astype(int)
+        shown = ~seen.masked & ~seen.actors
+        x, y, z = motion.world_from_camera(index)[:3, :3] @ pixel_rays(seen.grid)[shown].T
+        rows = (np.arctan2(np.hypot(x, y), z) / np.pi * HEIGHT).astype(int).clip(max=HEIGHT - 1)
         columns = ((0.5 - np.arctan2(y, x) / (2 * np.pi)) * WIDTH).astype(int) % WIDTH
-        np.add.at(sums, rows * WIDTH + columns, colours[seen.sky])
+        texels = (seen.sky[shown] * HEIGHT + rows) * WIDTH + columns
+        for total, values in zip(sums, (*resize(photo.image, seen.grid)[shown].T / 255, 1.0), strict=True):
+            np.add.at(total, texels, values)
+    scenery, sky = sums.T.reshape(2, HEIGHT, WIDTH, 4)
 
-    overall = sums.sum(axis=0) + 1e-3 * np.array([*_UNSEEN_SKY, 1.0])
+    sighted = sky[..., 3].reshape(SEEN_SHAPE[0], _SEEN_TEXELS, SEEN_SHAPE[1], _SEEN_TEXELS).any(axis=(1, 3))
+    seen_sky = cv2.dilate(np.uint8(sighted), np.ones((3, 3), np.uint8))
+    elevations = (0.5 - (np.arange(HEIGHT)[:, None] + 0.5) / HEIGHT) * np.pi
+    beside_sky = cv2.resize(np.float32(seen_sky), (WIDTH, HEIGHT)) * (elevations > 0)
+    share = np.maximum(np.interp(elevations, _SKYLINE, (0, 1)), beside_sky)[..., None]
+    texture = share * _spread(sky, _UNSEEN_SKY, (24, 8, 3, 1)) + (1 - share) * _spread(
+        scenery, _UNSEEN_GROUND, (24, 8, 2)
+    )
+    return Sky(np.ascontiguousarray(texture, np.float32), seen=seen_sky > 0)
+
+
+def _spread(sums: Array, otherwise: tuple[float, float, float], radii: tuple[int, ...]) -> Array:
+    """[H, W, 3] from sums of colour, with their counts. Each of `radii` adds detail where there is any."""
+    overall = sums.sum(axis=(0, 1)) + 1e-3 * np.array([*otherwise, 1.0])
     texture = np.broadcast_to(overall[:3] / overall[3], (HEIGHT, WIDTH, 3))
     # Three turns side by side, so that blurring wraps around.
-    known = np.tile((sums / sums[:, 3:].clip(min=1)).reshape(HEIGHT, WIDTH, 4), (1, 3, 1)).astype(np.float32)
-    for radius in (24, 8, 3, 1):
+    known = np.tile(sums / sums[..., 3:].clip(min=1), (1, 3, 1)).astype(np.float32)
+    for radius in radii:
         blurred = cv2.stackBlur(known, (12 * radius + 1, 4 * radius + 1))[:, WIDTH : 2 * WIDTH].clip(min=0)
         texture = (blurred[..., :3] + 0.05 * texture) / (blurred[..., 3:] + 0.05)
-    below = np.clip((np.arange(HEIGHT) - HEIGHT / 2 + 1) / 3, 0, 1)[:, None, None]
-    texture = np.ascontiguousarray((1 - below) * texture + below * ground[:3] / ground[3], np.float32)
-    sighted = sums[:, 3].reshape(SEEN_SHAPE[0], _SEEN_TEXELS, SEEN_SHAPE[1], _SEEN_TEXELS).any(axis=(1, 3))
-    return Sky(texture, seen=cv2.dilate(np.uint8(sighted), np.ones((3, 3), np.uint8)) > 0)
+    return texture

@@ -21,11 +21,11 @@ from real2sim.support.arrays import Array
 # photo is clipped.
 L1_WEIGHT = 0.8
 SSIM_WEIGHT = 0.2
-DEPTH_WEIGHT = 0.05
+DEPTH_WEIGHT = 0.2
 """Of the mean over LiDAR returns of |drawn - measured| / (drawn + measured)."""
 DEPTH_SOFTENING = 0.5
 """Metres added to that sum, which bounds the gradient where next to nothing is drawn."""
-SKY_WEIGHT = 0.03
+SKY_WEIGHT = 0.06
 """Of the mean over all pixels of alpha, where the guide says sky."""
 SOLID_WEIGHT = 0.03
 """Likewise of 1 - alpha, where it says that there is a surface."""

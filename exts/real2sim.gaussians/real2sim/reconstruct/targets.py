@@ -15,6 +15,9 @@ from real2sim.support.arrays import Array
 MASKED, UNKNOWN, SOLID, SKY = 0, 1, 2, 65535
 DEPTH_UNIT = 1 / 256
 
+_SAME_SKY = 8
+"""Levels of 255."""
+
 
 @dataclass(frozen=True, eq=False)
 class Target:
@@ -34,9 +37,26 @@ def make_target(photo: Photo, evidence: Evidence, downscale: float) -> Target:
     size = lens.width, lens.height
     coarse = np.select([evidence.sky, evidence.solid], [SKY, SOLID], UNKNOWN).astype(np.uint16)
     guide = cv2.resize(coarse, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    image = resize(photo.image, lens)
+    if evidence.sky.any():
+        guide[_sky_to_its_edge(image, evidence) & (guide == UNKNOWN)] = SKY
     steps = np.round(depth_image(evidence.returns, lens) / DEPTH_UNIT)
     measured = (steps > SOLID) & (steps < SKY)
     guide[measured] = steps[measured]
     guide[mask_on(photo.mask, lens)] = MASKED
-    colour = np.ascontiguousarray(resize(photo.image, lens).transpose(2, 0, 1))
+    colour = np.ascontiguousarray(image.transpose(2, 0, 1))
     return Target(lens, colour, guide, int(measured.sum()), photo.mask is not None)
+
+
+def _sky_to_its_edge(image: Array, evidence: Evidence) -> Array:
+    """[H, W] the pixels that have the colour of sure sky within two cells of them."""
+    sky, size = evidence.sky.astype(np.float32), image.shape[1::-1]
+    share = cv2.blur(sky, (5, 5))
+    colours = (
+        cv2.blur(resize(image, evidence.grid) * sky[..., None], (5, 5)) / share.clip(min=1e-3)[..., None]
+    )
+    apart = cv2.absdiff(
+        image, cv2.resize(np.uint8(colours + 0.5), size, interpolation=cv2.INTER_NEAREST_EXACT)
+    )
+    near = cv2.resize(share, size, interpolation=cv2.INTER_NEAREST_EXACT) > 0.01
+    return near & (cv2.inRange(apart, (0, 0, 0), (_SAME_SKY,) * 3) > 0)

@@ -38,7 +38,7 @@ class Trainer:
     ) -> None:
         self.model, self.fleet = model, Fleet(model, recording, evidence)
         self._recording, self._evidence, self._stepper = recording, evidence, stepper
-        self._feed, self._ground = Feed(recording, evidence, seed), Ground(model.road)
+        self._feed, self._ground = Feed(model, recording, evidence, seed), Ground(model.road)
         self._travels, self._pixel_angle = model.motion.travels(), recording.pixel_angle
         spans = np.reshape([recording.times[boxes.frames[[0, -1]]] for boxes in recording.boxes], (-1, 2))
         self._starts, self._durations = spans[:, 0], (spans[:, 1] - spans[:, 0]).clip(min=1e-6)
@@ -46,7 +46,10 @@ class Trainer:
     def advance(self, progress: float) -> float:
         """Take one step, which brings the model to `progress` along the schedule. Returns its loss."""
         model = self.model
-        loss = self._learn_from(*self._feed(model.steps, progress), progress)
+        index, target = self._feed.next(progress)
+        loss = self._learn_from(index, target, progress)
+        lens = self._recording.photos[index].lens
+        model.errors[index] = (loss + 1e-6) * (lens.width * lens.height) ** 0.5
 
         if model.steps % schedule.PRESS_EVERY == 0:
             press(model.parts[ROAD])

@@ -51,18 +51,24 @@ def rows_of(packed: Tensor) -> Tensor:
     return packed.transpose(1, 2).flatten(0, 1)
 
 
+def splats_of(stages: Stages, shot: Shot[Tensor], index: int, rows: Tensor) -> Splats:
+    """Of one part, whose `rows` need no colour channels."""
+    opacities = rows[:, table.OPACITY_LOGIT].sigmoid().clamp(max=MAX_ALPHA)
+    pose, dilation = shot.camera_from_local[index], float(shot.dilations[index])
+    if shot.lens.bends or shot.drift is not None or not math.isclose(dilation, BLUR, rel_tol=1e-3):
+        splats = project(
+            rows, opacities, pose, shot.lens, dilation, None if shot.drift is None else shot.drift[index]
+        )
+    else:
+        splats = stages.project(rows, opacities, pose, shot.lens)
+    return splats._replace(radii=splats.radii * (splats.opacities > MIN_ALPHA)[:, None])
+
+
 def draw(stages: Stages, shot: Shot[Tensor], *, tally: bool = False) -> Drawing:
     projected, colours = [], []
     for index, (packed, layout) in enumerate(zip(shot.tables, shot.layouts, strict=True)):
         rows = rows_of(packed)
-        opacities = rows[:, table.OPACITY_LOGIT].sigmoid().clamp(max=MAX_ALPHA)
-        pose, dilation = shot.camera_from_local[index], float(shot.dilations[index])
-        if shot.lens.bends or shot.drift is not None or not math.isclose(dilation, BLUR, rel_tol=1e-3):
-            drift = None if shot.drift is None else shot.drift[index]
-            splats = project(rows, opacities, pose, shot.lens, dilation, drift)
-        else:
-            splats = stages.project(rows, opacities, pose, shot.lens)
-        projected.append(splats._replace(radii=splats.radii * (splats.opacities > MIN_ALPHA)[:, None]))
+        projected.append(splats_of(stages, shot, index, rows))
         coefficients = rows[:, layout.harmonics].unflatten(1, (-1, 3))
         colour = 0.5 + stages.harmonics(layout.degree, rows[:, table.MEAN] - shot.eyes[index], coefficients)
         if layout.waves:

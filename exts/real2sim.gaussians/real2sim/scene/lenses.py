@@ -100,10 +100,10 @@ class Lens:
         """Image positions [..., 2] of points [..., 3] whose depth is above 0."""
         if self.bends:
             nearer, stretch = self.bounded(points)
-            flat = stretch[..., None] * self.bent(nearer)
+            x, y = np.moveaxis(self.bent(nearer), -1, 0) * stretch
         else:
-            flat = points[..., :2] / points[..., 2:]
-        return flat * (self.fx, self.fy) + (self.cx, self.cy)
+            x, y = points[..., 0] / points[..., 2], points[..., 1] / points[..., 2]
+        return np.stack([x * self.fx + self.cx, y * self.fy + self.cy], axis=-1)
 
     def rays(self, positions: Array) -> Array:
         """The points [..., 3] at depth 1 that project to image `positions` [..., 2]."""

@@ -138,7 +138,7 @@ def twist_of(prim: Usd.Prim, time_s: float) -> Array:
     """See `Placed.twist`. At either end of its path, a prim has the speed of the side on which it moves."""
     poses = np.array([world_from_prim(prim, time_s + step) for step in (-_BLINK, 0.0, _BLINK)])
     changes = np.diff(poses, axis=0)
-    sides = max(1, np.count_nonzero(np.abs(changes).max(axis=(1, 2)) > 1e-7))
+    sides = max(1, int((np.abs(changes).max(axis=(1, 2)) > 1e-7).sum()))
     return changes.sum(axis=0) / (sides * _BLINK) @ np.linalg.pinv(poses[1])
 
 
