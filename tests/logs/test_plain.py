@@ -31,6 +31,21 @@ def test_the_manuals_example_reads(manifest, save_plain):
     assert_allclose(car.trajectory.at(0.0)[:3, 3], (12, 0, 0), atol=1e-9)
 
 
+def test_a_lens_a_shutter_and_a_turn_are_read_and_written_again(manifest, save_plain, tmp_path):
+    optics = {
+        "model": "F-Theta",
+        "distortion": [0, -0.05],
+        "shutter": {"direction": "left", "readout_ns": 2e7},
+    }
+    manifest["cameras"][0] |= optics | {"mask": "front/0.png"}
+    manifest["lidars"][0]["turn_ns"] = -100_000_000
+    write_log(read_log(save_plain(manifest)), tmp_path / "again", generator="a test")
+    log = read_log(tmp_path / "again")
+    assert log.cameras[0].lens == Lens(1280, 720, 1000, 1000, 640, 360, "ftheta", (0, -0.05), (-0.02, 0))
+    assert_array_equal(log.cameras[0].mask.load(), log.cameras[0].images[0].load())
+    assert log.lidars[0].turn_seconds == -0.1
+
+
 def test_a_manifest_from_windows_with_sizes_as_floats_reads(manifest, save_plain):
     manifest["frames"][1]["files"]["front"] = "front\\1.png"
     manifest["cameras"][0]["width"] = 1280.0
@@ -45,6 +60,9 @@ def test_a_manifest_from_windows_with_sizes_as_floats_reads(manifest, save_plain
         (["version"], 2, "has version 2, but this release reads version 1"),
         (["format"], "other", "is not a drive log manifest"),
         (["cameras", 0, "widht"], 5, r"cameras\[0\]: unknown key 'widht' \(did you mean 'width'\?\)"),
+        (["cameras", 0, "model"], "orthographic", r"cameras\[0\].model: must be one of pinhole, fisheye"),
+        (["cameras", 0, "distortion"], [0.1] * 9, "a pinhole lens has up to 8 terms"),
+        (["cameras", 0, "shutter"], {"readout_ns": 10**9}, r"shutter.readout_ns: .*200000000"),
         (["cameras", 0, "fx"], 0, r"cameras\[0\].fx: .*greater than 0"),
         (["cameras", 0, "width"], 10**6, r"cameras\[0\].width: .*8192"),
         (["cameras", 0, "name"], "front/left", r"cameras\[0\].name: .*'front/left'"),

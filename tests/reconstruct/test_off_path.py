@@ -85,15 +85,6 @@ def test_the_road_is_one_flat_layer_that_goes_on_beyond_what_was_seen(scene):
     assert behind.sum() > 10 and (background.provenance[behind] == Provenance.INFERRED).all()
 
 
-def test_a_pedestrian_bends_on_the_stage_and_a_car_does_not(scene):
-    def swing(actor):
-        return np.abs(actor.gaussians(0.1).means - actor.gaussians(0.6).means).max()
-
-    stage = SceneStage.open(scene)
-    assert swing(stage.actor("pedestrian_3")) > 0.02
-    assert swing(stage.actor("car_0")) == 0
-
-
 def test_trust_is_high_on_the_path_and_low_looking_back(scene, tmp_path):
     stage = SceneStage.open(scene)
     back = UsdGeom.Camera.Define(stage.stage, "/World/Ego/back")

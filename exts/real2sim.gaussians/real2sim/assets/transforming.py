@@ -19,7 +19,9 @@ def transformed(gaussians: Gaussians, turn: Rotation, shift: Array, scale: float
         _harmonic_turn(turn, gaussians.degree) @ gaussians.harmonics,
         gaussians.colour_waves,
         gaussians.provenance,
-        None if (eyes := gaussians.seen_from) is None else (eyes @ turn.as_matrix().T * scale).astype(np.float32),
+        None
+        if (eyes := gaussians.seen_from) is None
+        else (eyes @ turn.as_matrix().T * scale).astype(np.float32),
     )
 
 

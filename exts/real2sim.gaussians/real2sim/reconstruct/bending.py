@@ -16,13 +16,13 @@ from real2sim.render.tensors import rows_of
 from real2sim.support.arrays import Array
 
 _LIVING = ("pedestrian", "person", "human", "adult", "child", "cyclist", "rider", "animal", "dog")
-_NODES = (5, 3, 8)
+_NODES = (6, 4, 10)
 """Along its length, width and height."""
-_RATE = 0.012
+_RATE = 0.025
 """Metres a step."""
-_SHARED = 0.35
+_SHARED = 0.2
 """How much of what one frame asks for, the frames on either side learn too."""
-_DECAY = 0.01
+_DECAY = 0.003
 _LIMIT = 0.4
 """Metres."""
 

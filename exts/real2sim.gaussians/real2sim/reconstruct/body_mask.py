@@ -57,7 +57,11 @@ def body_mask(
 
 def mask_on(mask: Array | None, lens: Lens) -> Array:
     """[H, W] bool: the pixels of `lens` that a mask touches."""
-    return np.zeros((lens.height, lens.width), bool) if mask is None else _shrunk(mask.astype(np.float32), lens) > 0
+    return (
+        np.zeros((lens.height, lens.width), bool)
+        if mask is None
+        else _shrunk(mask.astype(np.float32), lens) > 0
+    )
 
 
 def _shrunk(image: Array, lens: Lens) -> Array:

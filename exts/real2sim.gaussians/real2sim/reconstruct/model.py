@@ -127,11 +127,11 @@ def begin(
     clouds = [seeds.background, seeds.road, *seeds.actors]
     total = sum(map(len, clouds))
     growth = min(max(seeds.pixels_apart**2 / _PIXELS_PER_GAUSSIAN, _MIN_GROWTH), _MAX_GROWTH)
-    budget = budget or min(round(growth * total), MAX_GAUSSIANS)
+    budget = budget or min(round(growth * total) + len(seeds.unseen_road), MAX_GAUSSIANS)
     if total > 0.7 * budget:
         clouds = [_sparser(cloud, 0.7 * budget / total) for cloud in clouds]
     # What was not seen gives way to what was, on a tight budget.
-    if len(seeds.unseen_road) < 0.2 * budget:
+    if sum(map(len, clouds)) + len(seeds.unseen_road) < 0.9 * budget:
         clouds[ROAD] = joined([clouds[ROAD], seeds.unseen_road])
     parts = [Part.of(cloud, each, device) for cloud, each in zip(clouds, rules, strict=True)]
     texture, bendings = torch.tensor(sky.texture, device=device), bendings_of(recording, device)

@@ -11,7 +11,7 @@ TETHER_EVERY, PRESS_EVERY = 6, 8
 """Steps."""
 CLEARINGS = 5, 10, 15
 """The densifications that begin by removing floaters."""
-BEND_FROM = 0.15
+BEND_FROM = 0.03
 
 _BUDGET_REACHED = 0.7
 _DOWNSCALES = ((0.08, 4), (0.45, 2), (float("inf"), 1))
@@ -30,11 +30,11 @@ def rates_at(progress: float) -> Rates:
     settling = max(0.0, (progress - 0.7) / 0.3)
     shape, colour = 3**-settling, 10**-settling
     return Rates(
-        mean=6e-4 * 30**-progress,
-        log_scale=0.012 * shape,
-        rotation=0.0075 * shape,
+        mean=8e-4 * 12**-progress,
+        log_scale=0.02 * shape,
+        rotation=0.02 * shape,
         opacity_logit=0.05 * shape,
-        colour=0.02 * colour,
+        colour=0.04 * colour,
         harmonics=0.005 * colour,
         waves=0.02 * colour,
         sky=0.01 * colour,

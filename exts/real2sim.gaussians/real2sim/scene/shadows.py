@@ -64,7 +64,11 @@ def shade(hull: Array, places: Array, sun: Sunlight) -> Array:
 
 
 def cast_shadow(
-    hull: Array, sun: Sunlight, others: Sequence[Sunlight] = (), margin: float = _SKY_REACH
+    hull: Array,
+    sun: Sunlight,
+    others: Sequence[Sunlight] = (),
+    margin: float = _SKY_REACH,
+    discs: tuple[int, int] = _DISCS,
 ) -> Gaussians:
     """The shadow on the plane z = 0 of a body with the points `hull` [V, 3].
 
@@ -73,8 +77,8 @@ def cast_shadow(
     """
     reach = np.concatenate([hull[:, :2], *(_thrown(hull, s.direction) for s in (sun, *others) if s.shade)])
     low, high = reach.min(axis=0) - margin, reach.max(axis=0) + margin
-    spacing = (high - low) / _DISCS
-    places = low + (np.indices(_DISCS).reshape(2, -1).T + 0.5) * spacing
+    spacing = (high - low) / discs
+    places = low + (np.indices(discs).reshape(2, -1).T + 0.5) * spacing
     # Discs overlap, and what each lets through multiplies.
     opacities = -np.expm1(np.log1p(-shade(hull, places, sun).clip(max=0.97)) / (2 * np.pi * _SPREAD**2))
     count = len(places)

@@ -8,10 +8,8 @@ import numpy as np
 from real2sim.scene.gaussians import Gaussians
 from real2sim.support.arrays import Array
 
-_RIG_SPAN = 1.5
-"""Metres from the middle of a rig within which its cameras are."""
-_FADING_ANGLES = 0.03, 0.22
-"""About the radians, beyond that, between which colour waves fade."""
+_FADING_ANGLES = 0.02, 0.1
+"""About the radians, beyond the rig's own cameras, between which colour waves fade."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +49,8 @@ class Placed:
     """Radians across the pixels that it was fitted to, or 0 if that is not known. See `render.shot`."""
     twist: Array | None = None
     """[4, 4] takes its points in the world to their velocities, for a rolling shutter."""
+    rig_span: float = 0.0
+    """Metres from `recorded_eye` to the furthest of those cameras."""
 
     def wave_strength(self, eye: Array) -> float:
         """How much of its colour waves shows from `eye` [3], in its own frame.
@@ -60,7 +60,7 @@ class Placed:
         if self.recorded_eye is None or not self.as_recorded:
             return self.as_recorded
         distance = math.hypot(*self.recorded_eye) + 1e-9
-        aside = math.dist(eye * (distance / (math.hypot(*eye) + 1e-9)), self.recorded_eye) - _RIG_SPAN
+        aside = math.dist(eye * (distance / (math.hypot(*eye) + 1e-9)), self.recorded_eye) - self.rig_span
         return self.as_recorded * float(np.interp(aside / distance, _FADING_ANGLES, (1, 0)))
 
 

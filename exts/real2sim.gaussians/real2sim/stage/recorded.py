@@ -14,13 +14,14 @@ _PROBES = np.array([(15.0, 0, 0, 1), (-15.0, 0, 0, 1), (0, 0, 15.0, 1)]).T
 """The points whose distance that is. They stand well out, so that a turn of 12 degrees is as far."""
 
 
-def define_recorded(splats: Usd.Prim, path: Trajectory, frame_times: Array, eyes: Array) -> None:
-    """`eyes` [F, 3] is where the cameras were in the scene at each frame."""
+def define_recorded(splats: Usd.Prim, path: Trajectory, frame_times: Array, eyes: Array, span: float) -> None:
+    """`eyes` [F, 3] is where the cameras were in the scene at each frame, to within `span` metres."""
     poses = path.at(frame_times)
     local = np.linalg.solve(poses, np.pad(eyes, ((0, 0), (0, 1)), constant_values=1)[..., None])[:, :3, 0]
     values = {
         "real2sim:recordedPoses": Vt.Matrix4dArray.FromNumpy(np.ascontiguousarray(poses.mT)),
         "real2sim:recordedEyes": Vt.Vec3fArray.FromNumpy(np.ascontiguousarray(local, np.float32)),
+        "real2sim:rigSpan": span,
     }
     apply_api(splats, RECORDED_API, values)
 
@@ -34,6 +35,7 @@ class Recorded:
         self._times = np.array([float(code) for code in codes]) / prim.GetStage().GetTimeCodesPerSecond()
         poses = np.array(authored(prim, "real2sim:recordedPoses", ()), float).reshape(-1, 4, 4)
         eyes = np.array(authored(prim, "real2sim:recordedEyes", ()), float).reshape(-1, 3)
+        self.span = authored(prim, "real2sim:rigSpan", 0.0)
         self._rows = None
         if 0 < len(self._times) == len(poses) == len(eyes):
             self._rows = np.hstack([(poses.mT @ _PROBES).reshape(len(poses), -1), eyes])

@@ -62,6 +62,7 @@ ATTRIBUTE_TYPES = {
     "real2sim:colourPhase": _TYPES.Float,
     "real2sim:recordedPoses": _TYPES.Matrix4dArray,
     "real2sim:recordedEyes": _TYPES.Point3fArray,
+    "real2sim:rigSpan": _TYPES.Float,
     "real2sim:provenance": _TYPES.UCharArray,
     "real2sim:pixelAngle": _TYPES.Float,
     "real2sim:seenFrom": _TYPES.Half3Array,

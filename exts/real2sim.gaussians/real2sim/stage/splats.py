@@ -130,7 +130,7 @@ class SplatReader:
             return part
         self._recorded = self._recorded or Recorded(self.prim)
         nearness, eye = self._recorded.at(pose, time_s)
-        return replace(part, as_recorded=nearness, recorded_eye=eye)
+        return replace(part, as_recorded=nearness, recorded_eye=eye, rig_span=self._recorded.span)
 
     def colour_phase(self, time_s: float) -> float:
         return authored(self.prim, "real2sim:colourPhase", 0.0, time_code(self.prim.GetStage(), time_s))

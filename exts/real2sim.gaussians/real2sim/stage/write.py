@@ -135,6 +135,7 @@ def _author(stage: Usd.Stage, scene: Scene, texture: Path) -> None:
     actors = _define_actor_group(world)
     mountings = [camera.ego_from_camera[:, 3] for camera in scene.cameras if camera.trained] or [np.eye(4)[3]]
     eyes = (scene.ego.world_from_body @ np.mean(mountings, axis=0))[:, :3]
+    span = float(np.linalg.norm(mountings - np.mean(mountings, axis=0), axis=1).max())
     for instance, actor in enumerate(scene.actors, start=1):
         splats = _define_actor(
             stage,
@@ -145,7 +146,7 @@ def _author(stage: Usd.Stage, scene: Scene, texture: Path) -> None:
             scene.pixel_angle,
         )
         if actor.gaussians.wave_count or actor.shadows:
-            define_recorded(splats, actor.trajectory, times, eyes)
+            define_recorded(splats, actor.trajectory, times, eyes, span)
         if actor.vehicle:
             _define_vehicle(splats, actor.vehicle)
         if actor.shadows:

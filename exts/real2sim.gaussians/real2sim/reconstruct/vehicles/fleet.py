@@ -35,7 +35,7 @@ from real2sim.scene.gaussians import Gaussians, Provenance, joined
 from real2sim.scene.model import Actor, Vehicle
 from real2sim.scene.poses import transform_points
 from real2sim.scene.road import RoadPlanes
-from real2sim.scene.shadows import Sunlight, cast_shadow
+from real2sim.scene.shadows import LIFT, Sunlight, cast_shadow
 from real2sim.scene.vehicles.bodywork import Bodywork, styles_of
 from real2sim.scene.vehicles.mesh import body_mesh, outline_points
 from real2sim.support.arrays import Array
@@ -49,6 +49,10 @@ _SMALLEST, _LARGEST = (1.8, 1.0, 0.9), (60.0, 4.5, 6.0)
 """Metres. A box outside these is no road vehicle, whatever its label."""
 _SHADOW_MARGIN = 1.7
 """Metres in which a shadow can be learned beyond where it is expected."""
+_PARKED_DISCS, _MOVING_DISCS = (40, 30), (64, 48)
+"""Along and across a learned shadow. A parked vehicle's has paving under it, which is no finer."""
+_SHADOW_LIFT = 0.045
+"""Metres. Over a road that is pressed flat it can lie lower than a cast one, and so slides less with the view."""
 _FAINTEST = 0.006
 """The opacity at which a shadow's disc is just drawn, and so can learn."""
 
@@ -153,8 +157,12 @@ class Fleet:
         model.parts[STATIC_PARTS + actor] = Part.of(free, rules, device, anchors)
         poses = model.motion.actor_trajectory(actor).at(shadow_times(self._recording, model.motion, actor))
         suns = [self._sun(shade, pose) for pose in poses]
-        shadows = [cast_shadow(ground.hull, each, suns, _SHADOW_MARGIN) for each in suns]
-        faint = [replace(each, opacities=each.opacities.clip(min=_FAINTEST)) for each in shadows]
+        discs = _PARKED_DISCS if model.motion.is_parked(actor) else _MOVING_DISCS
+        shadows = [cast_shadow(ground.hull, each, suns, _SHADOW_MARGIN, discs) for each in suns]
+        lowered = shadows[0].means * np.array([1, 1, _SHADOW_LIFT / LIFT], np.float32)
+        faint = [
+            replace(each, means=lowered, opacities=each.opacities.clip(min=_FAINTEST)) for each in shadows
+        ]
         road = paving(ground, sun).select(slice(None if model.motion.is_parked(actor) else 0))
         return Fitted(
             body=measured.body,

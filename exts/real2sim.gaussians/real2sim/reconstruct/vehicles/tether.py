@@ -16,14 +16,11 @@ _SLIDE = 0.0, 0.05
 """Metres along the surface."""
 _GIVE = 0.0, 0.035
 """Metres along its normal."""
-_PATCH, _APART = 0.12, 0.003
-"""Metres across a patch, and by which a Gaussian may give more or less than the rest of it."""
-_PATCHES, _HASH = 1 << 15, (1024, 32, 1)
 _SHRINK = 0.0, 1.3
 _GROW = 0.0, 0.3
 """Of the logarithm of a scale."""
 _LEAST_LOGIT = 4.5, -8.0
-_LOG_THICKNESS = math.log(THICKNESS), math.log(0.006)
+_LOG_THICKNESS = math.log(THICKNESS), math.log(0.012)
 
 
 def anchors_of(seeds: Gaussians, freedom: Array, homes: Array) -> Array:
@@ -45,14 +42,6 @@ def tether(part: Part) -> None:
     out = (moved * normal).sum(1, keepdim=True)
     along, give = moved - out * normal, allowed(_GIVE)
     along *= (allowed(_SLIDE) * (along * along).sum(1, keepdim=True).add_(1e-12).rsqrt_()).clamp_(max=1)
-    # Neighbours rise and sink together. Layers would add up to the picture from one side alone.
-    cells = (anchors[:, table.MEAN] / _PATCH).floor_().long() * anchors.new_tensor(_HASH).long()[:, None]
-    patches, weights = cells.sum(1).flatten() % _PATCHES, (freedom * ~loose).flatten()
-    sums, totals = (
-        out.new_zeros(_PATCHES).index_add_(0, patches, each) for each in (weights * out.flatten(), weights)
-    )
-    agreed = (sums / totals.clamp_(min=1e-6))[patches].view_as(out)
-    out = torch.where(loose, out, out.clamp(agreed - _APART, agreed + _APART))
     rows[:, table.MEAN] = anchors[:, table.MEAN] + along + out.clamp(-give, give) * normal
 
     rest = anchors[:, table.LOG_SCALE]
