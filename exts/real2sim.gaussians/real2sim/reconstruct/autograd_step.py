@@ -154,6 +154,7 @@ def _descend(part: Part, gradient: Tensor, sighting: Tensor, rates: Rates) -> No
     mean.copy_(torch.where(visible, gradient.lerp(mean, definition.MEAN_DECAY), mean))
     square.copy_(torch.where(visible, (gradient**2).lerp(square, definition.SQUARE_DECAY), square))
     change = mean * (square + definition.EPSILON_SQUARED).rsqrt()
+    change[:, table.FIRST_COLOUR :] *= (sighting[:, None, WEIGHT] / definition.WELL_SHOWN).clamp(max=1)
     if rules.calm:
         _add_colour_decay(change, part)
     change *= gradient.new_tensor(rates.by_channel(rules))[:, None]

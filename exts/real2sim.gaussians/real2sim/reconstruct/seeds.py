@@ -180,7 +180,9 @@ def _unseen_road(paving: Array, others: Array, path: Array, ground: Ground) -> A
     coarser the further they are from the `path` [F, 3]."""
     if len(paving) < _NEAREST_ROAD:
         return paving[:0]
-    stations, road = KDTree(path[:, :2]), KDTree(paving[:, :2])
+    samples = paving[np.unique(paving[:, :2] // _UNSEEN_RINGS[1][0], axis=0, return_index=True)[1]]
+    stations, road = KDTree(path[:, :2]), KDTree(samples[:, :2])
+    nearest = list(range(1, 1 + min(_NEAREST_ROAD, len(samples))))
     low = others[others[:, 2] - ground.heights(others[:, :2]) < _ON_THE_GROUND]
     seeds, found, inner = KDTree(np.concatenate([paving, low])[:, :2]), [], 0.0
     for spacing, outer in _UNSEEN_RINGS:
@@ -190,7 +192,7 @@ def _unseen_road(paving: Array, others: Array, path: Array, ground: Ground) -> A
         aside = stations.query(xy)[0]
         xy, inner = xy[(aside >= inner - spacing) & (aside < outer)], outer
         xy = xy[seeds.query(xy)[0] > 0.7 * spacing]
-        colours = np.median(paving[road.query(xy, k=_NEAREST_ROAD)[1], _COLOUR], axis=1)
+        colours = np.median(samples[road.query(xy, k=nearest)[1], _COLOUR], axis=1)
         found.append(np.column_stack([xy, ground.heights(xy), colours, np.full(len(xy), spacing)]))
     return np.concatenate(found)
 

@@ -47,6 +47,9 @@ NEEDLE_LOG_RATIO = math.log(6.0)
 
 SHOWING = 0.05
 """The pixels' worth from which a Gaussian counts as seen in a photo."""
+WELL_SHOWN = 0.5
+"""Under this worth its colours learn that much slower. Adam would otherwise give what is nearly hidden full
+steps of noise, which show from another side."""
 STAMP_LEAD = 10.0
 """Seconds added to a photo's time, which may be a little under 0."""
 

@@ -101,7 +101,8 @@ KERNEL void update_gaussians(const Update& update, int task, int worker) {
         for (int c = ROTATION; c < ROTATION + 4; c++) store(c, stepped(c, 1.0f));
         store(OPACITY_LOGIT, least(stepped(OPACITY_LOGIT, 1.0f), MAX_OPACITY_LOGIT));
         if (optimiser.calm) decay_colours(raster.parts[index], optimiser.rates, visible, block);
-        for (int c = FIRST_COLOUR; c < channels; c++) store(c, stepped(c, 1.0f));
+        const Floats shown = least(d.weight * (1 / WELL_SHOWN), 1.0f);
+        for (int c = FIRST_COLOUR; c < channels; c++) store(c, stepped(c, shown));
     });
 }
 
