@@ -6,11 +6,12 @@ import cv2
 import numpy as np
 import pytest
 from scipy.optimize import brentq
+from scipy.spatial.transform import Rotation
 
 from real2sim.render.cpu.forward import CpuRenderer
 from real2sim.scene.cameras import View, travel_of
 from real2sim.scene.lenses import Lens, LensModel
-from real2sim.scene.poses import transform_points
+from real2sim.scene.poses import rigid, transform_points
 from real2sim.scene.snapshot import Placed, Snapshot
 from tests.render.cases import blob, cloud, shaken
 
@@ -44,6 +45,13 @@ def test_a_rolling_shutter_meets_a_moving_marker_where_a_shaken_camera_then_sees
     assert np.linalg.norm(expected - seen(0.0)) > 5
     view = View(lens, np.eye(4), travel=travel_of(lens, 0.0, shaken))
     assert drawn_at(Placed(blob(place, (0.03,) * 3), twist=twist), view) == pytest.approx(expected, abs=0.1)
+
+
+def test_what_rushes_past_under_a_rolling_camera_stays_out_of_its_picture():
+    lens = replace(LENS, readout=(0.0, 0.04))
+    road = tuple(Placed(blob((0, 1.6, z), (0.1, 0.001, 0.15))) for z in np.linspace(0, 1.5, 61))
+    travel = travel_of(lens, 0.0, lambda time: rigid(Rotation.identity(), (0, 0, 12 * time)))
+    assert CpuRenderer().render(Snapshot(road), View(lens, np.eye(4), travel=travel)).rgb[:200].max() == 0
 
 
 @pytest.mark.parametrize("scale", [0.25, 3])

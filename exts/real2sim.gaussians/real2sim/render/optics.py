@@ -107,8 +107,10 @@ def _through_any_lens(positions: Tensor, lens: Lens, drift: Array | None) -> tup
                 share = (share + behind / gain).clamp(-SHUTTER_REACH, SHUTTER_REACH)
                 moved = still + (terms * (share**orders)[..., None]).sum(1)
                 centres, depths, tangents, outward = _sighted(moved, lens)
-        # One side of a splat is read later than the other, which shears it.
-        tangents = tangents + (flow / gain)[..., None] * (per_pixel @ tangents)[:, None]
+        # One side of a splat is read later than the other, which shears it. What rushes past outside the
+        # picture is left alone, or it would be smeared right across.
+        near_image = (centres / size - 0.5).abs().amax(1, keepdim=True) < SHUTTER_REACH
+        tangents = tangents + (near_image * flow / gain)[..., None] * (per_pixel @ tangents)[:, None]
     nudge = positions - still
     deeper = (outward * nudge).sum(1)
     shrink = 1 - deeper / depths.clamp(min=NEAR_PLANE)

@@ -93,6 +93,9 @@ static __attribute__((noinline, min_vector_width(512))) void sight(const Raster&
         EACH(a, 3) moved[a] += position[a];
         look(moved);
     }
+    const Floats across = (s.slope[0] * raster.fx + raster.cx) * (1.0f / raster.width) - 0.5f;
+    const Floats down = (s.slope[1] * raster.fy + raster.cy) * (1.0f / raster.height) - 0.5f;
+    gain = only_where(most(magnitude(across), magnitude(down)) < SHUTTER_REACH, gain);
     EACH(a, 3) {
         const Floats later = gain * (per_slope[0] * s.tangent[0][a] + per_slope[1] * s.tangent[1][a]);
         EACH(i, 2) s.tangent[i][a] += flow[i] * later;
