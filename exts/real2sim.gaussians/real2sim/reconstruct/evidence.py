@@ -34,7 +34,7 @@ class Evidence:
     sky: Array
     """Cells that are surely sky."""
     solid: Array
-    """Cells that are surely not: below a return, or well below the horizon."""
+    """Cells that are surely not: among returns, well below the horizon, or dark and full of detail."""
     actors: Array
     """Cells within any actor's box."""
     masked: Array
@@ -74,14 +74,17 @@ def gather_evidence(recording: Recording, photo: Photo) -> Evidence:
     rays = pixel_rays(grid)
     up = (recording.logged_ego[photo.frame] @ photo.ego_from_camera)[2, :3]
     elevation = rays @ up / np.linalg.norm(rays, axis=-1)
-    sky = _sky(resize(photo.image, grid), elevation, depth > 0) & ~masked
+    colours = resize(photo.image, grid).astype(np.float32) / 255
+    contrast = cv2.morphologyEx(colours, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    sky = _sky(colours, contrast, elevation, depth > 0) & ~masked
     surrounded = cv2.morphologyEx(np.uint8(depth > 0), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)) > 0
+    solid = surrounded | (elevation < -0.1) | _too_dark_for_sky(colours, contrast, sky)
 
     actors = np.zeros(depth.shape, np.uint8)
     for boxes in recording.boxes:
         if (ego_from_box := boxes.at(photo.frame)) is not None:
             paint_box(actors, grid, camera_from_ego @ ego_from_box, np.add(boxes.track.size, 0.3))
-    return Evidence(returns, grid, depth, sky, surrounded | (elevation < -0.1), actors > 0, masked)
+    return Evidence(returns, grid, depth, sky, solid, actors > 0, masked)
 
 
 def cells_of(points: Array, lens: Lens) -> tuple[Array, Array]:
@@ -140,10 +143,8 @@ def _nearest(depth: Array) -> Array:
     return cv2.erode(np.where(depth > 0, depth, np.float32(np.inf)), np.ones((3, 3), np.uint8))
 
 
-def _sky(image: Array, elevation: Array, hit: Array) -> Array:
+def _sky(colours: Array, contrast: Array, elevation: Array, hit: Array) -> Array:
     """Large, smooth, bright, blue or grey regions that reach the top edge and return no LiDAR ray."""
-    colours = image.astype(np.float32) / 255
-    contrast = cv2.morphologyEx(colours, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     red, green, blue = np.moveaxis(colours, -1, 0)
     likely = (elevation > 0) & (blue > 0.45) & (blue > np.maximum(red, green) - 0.03)
     top = np.indices(hit.shape)[0] == 0
@@ -153,6 +154,15 @@ def _sky(image: Array, elevation: Array, hit: Array) -> Array:
     # A cloud's edge is as strong as a roof's in red, but not in blue, where it is as bright as the sky.
     cloudy = likely & ~sky & (contrast[..., 2] < 0.1) & (blue > np.median(blue[sky]) - 0.06)
     return sky | _unhit_regions(cloudy, ndimage.binary_dilation(sky), hit, 0)
+
+
+def _too_dark_for_sky(colours: Array, contrast: Array, sky: Array) -> Array:
+    """Only among detail, since a night's sky is dark too, but smooth."""
+    edges = np.uint8(contrast.max(axis=-1) > 0.08)
+    detailed = cv2.morphologyEx(edges, cv2.MORPH_CLOSE, np.ones((15, 15), np.uint8)) > 0
+    blue = colours[..., 2]
+    brightest = cv2.dilate(blue, np.ones((3, 3), np.uint8))
+    return detailed & (brightest < 0.75 * (np.median(blue[sky]) if sky.any() else 1.0))
 
 
 def _unhit_regions(cells: Array, touching: Array, hit: Array, least_area: float) -> Array:

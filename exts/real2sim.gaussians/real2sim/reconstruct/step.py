@@ -27,7 +27,7 @@ DEPTH_SOFTENING = 0.5
 """Metres added to that sum, which bounds the gradient where next to nothing is drawn."""
 SKY_WEIGHT = 0.06
 """Of the mean over all pixels of alpha, where the guide says sky."""
-SOLID_WEIGHT = 0.03
+SOLID_WEIGHT = 0.06
 """Likewise of 1 - alpha, where it says that there is a surface."""
 
 SSIM_RADIUS = 3

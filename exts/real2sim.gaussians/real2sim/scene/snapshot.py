@@ -8,7 +8,7 @@ import numpy as np
 from real2sim.scene.gaussians import Gaussians
 from real2sim.support.arrays import Array
 
-_FADING_ANGLES = 0.02, 0.16
+_FADING_ANGLES = 0.02, 0.22
 """About the radians, beyond the rig's own cameras, between which colour waves fade."""
 
 
