@@ -63,7 +63,7 @@ def make_step(device="cpu"):
         ),
         rates=schedule.rates_at(0.0),
         time=1.5,
-        pixel_angle=0.006,
+        pixel_angles=(0.006, 0.006),
         drift=None,
     )
 

@@ -88,9 +88,9 @@ def street(seed=0, degree=3, count=600):
             world_from_camera @ turned,
             7,
             colour_phase=0.3,
-            pixel_angle=0.005,
+            pixel_angles=(0.004, 0.005),
         ),
-        Placed(cloud(rng, 41, 0, **small), world_from_camera @ sheared, 300, pixel_angle=0.025),
+        Placed(cloud(rng, 41, 0, **small), world_from_camera @ sheared, 300, pixel_angles=(0.025, 0.03)),
     )
     sky = Sky(rng.random((8, 16, 3), np.float32), Rotation.random(random_state=rng).as_matrix())
     return Snapshot(parts, sky), View(LENS, world_from_camera, Exposure((1.1, 1.0, 0.9), (0.02, 0.0, -0.01)))

@@ -60,14 +60,17 @@ def test_fine_gaussians_keep_their_look_at_other_sizes(scale):
     place = np.eye(4)
     place[2, 3] = 5
 
-    def brightness(lens, pixel_angle):
+    def brightness(lens, *pixel_angles):
         picture = CpuRenderer().render(
-            Snapshot((Placed(dust, place, pixel_angle=pixel_angle),)), View(lens, np.eye(4))
+            Snapshot((Placed(dust, place, pixel_angles=pixel_angles),)), View(lens, np.eye(4))
         )
         return cv2.mean(picture.rgb)[1]
 
-    other, recorded = LENS.downscaled(1 / scale), brightness(LENS, 0.0)
-    assert brightness(LENS, 1 / 200) == pytest.approx(recorded, rel=1e-4)
+    other, recorded = LENS.downscaled(1 / scale), brightness(LENS, 0, 0)
+    own = LENS.pixel_angle
+    assert brightness(LENS, own, own) == pytest.approx(recorded, rel=1e-4)
     # Spread thin, the fringes of the faintest fall under the least alpha that is drawn.
-    assert brightness(other, 1 / 200) == pytest.approx(recorded, rel=0.1)
-    assert brightness(other, 0.0) != pytest.approx(recorded, rel=0.5)
+    assert brightness(other, own, own) == pytest.approx(recorded, rel=0.1)
+    assert brightness(other, 0, 0) != pytest.approx(recorded, rel=0.5)
+    # A second camera of that size drew them with no filter, as a host without our attributes does.
+    assert brightness(other, *sorted([own, other.pixel_angle])) == brightness(other, 0, 0)

@@ -87,7 +87,8 @@ def test_a_scene_survives_a_round_trip(tmp_path, degree):
     assert_allclose(snapshot.sky.texture, scene.sky.texture, atol=0.51 / 255)
     assert_allclose(snapshot.sky.world_from_sky, scene.sky.world_from_sky, atol=1e-7)
     assert_allclose(view.world_from_camera, scene.ego.at(time_s) @ camera.ego_from_camera, atol=1e-7)
-    assert_allclose(dataclasses.astuple(view.lens), dataclasses.astuple(LENS), rtol=1e-6)
+    assert_allclose(dataclasses.astuple(view.lens)[:6], dataclasses.astuple(LENS)[:6], rtol=1e-6)
+    assert dataclasses.astuple(view.lens)[6:] == dataclasses.astuple(LENS)[6:]
     for frame_time, exposure in zip(FRAME_TIMES, camera.exposures, strict=True):
         read = stage.view("right", frame_time).exposure
         assert_allclose(dataclasses.astuple(read), dataclasses.astuple(exposure), rtol=1e-6)
@@ -197,6 +198,7 @@ def test_running_out_of_room_is_an_error_and_leaves_nothing(scene_file, missing)
 def edit_file(tmp_path):
     scene = tumbling_scene(2)
     vehicle = replace(scene_with_a_vehicle().actors[0], track_id="fitted")
+    scene = replace(scene, pixel_angles=(0.001, 0.002), sky=replace(scene.sky, seen=np.ones((4, 8), bool)))
     write_scene(replace(scene, actors=(*scene.actors, vehicle)), tmp_path / "scene.usdz")
     edits = [
         Duplicate("van_0", standing=True),

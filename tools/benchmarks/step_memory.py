@@ -62,7 +62,7 @@ def main(gaussians: int = 1_000_000, rolling: bool = False) -> None:
         target=Target(lens, np.zeros((3, *size), np.uint8), np.full(size, SOLID, np.uint16), 0),
         rates=schedule.rates_at(0.0),
         time=0.0,
-        pixel_angle=1 / lens.fx,
+        pixel_angles=(lens.pixel_angle, lens.pixel_angle),
         drift=readout_drift(lens, None, np.zeros((1, 4, 4))),
     )
     with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as traced:

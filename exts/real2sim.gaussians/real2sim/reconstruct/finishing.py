@@ -67,7 +67,7 @@ def finish(model: Model, recording: Recording, fleet: Fleet, progress: Progress 
         held_out_frames=recording.selection.held_out,
         origin=log.origin,
         sun=model.sun,
-        pixel_angle=recording.pixel_angle,
+        pixel_angles=recording.pixel_angles,
         fine_ego=motion.fine_ego_trajectory(),
     )
 

@@ -168,9 +168,10 @@ class Recording:
     """See `DEFAULT_MEMORY`."""
 
     @property
-    def pixel_angle(self) -> float:
-        """Radians across a pixel of the finest camera."""
-        return min((photo.lens.fx * photo.lens.fy) ** -0.5 for photo in self.photos)
+    def pixel_angles(self) -> tuple[float, float]:
+        """See `Placed.pixel_angles`."""
+        angles = [photo.lens.pixel_angle for photo in self.photos]
+        return min(angles), max(angles)
 
     def kept(self, share: float, size: float) -> int:
         """How many things of `size` bytes fit in that share of its memory."""

@@ -115,7 +115,7 @@ class Step:
     rates: Rates
     time: float
     """The photo's, in seconds."""
-    pixel_angle: float
+    pixel_angles: tuple[float, float]
     """As in `Placed`."""
     drift: Array | None
 
@@ -134,7 +134,7 @@ class Step:
             wave_weights=self.wave_weights,
             sky=of_tensor(self.sky),
             sky_from_camera=self.sky_from_camera,
-            dilations=np.full(len(self.parts), dilation(self.target.lens, self.pixel_angle)),
+            dilations=np.full(len(self.parts), dilation(self.target.lens, self.pixel_angles)),
             drift=self.drift,
         )
 

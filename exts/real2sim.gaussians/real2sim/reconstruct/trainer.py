@@ -39,7 +39,7 @@ class Trainer:
         self.model, self.fleet = model, Fleet(model, recording, evidence)
         self._recording, self._evidence, self._stepper = recording, evidence, stepper
         self._feed, self._ground = Feed(model, recording, evidence, seed), Ground(model.road)
-        self._travels, self._pixel_angle = model.motion.travels(), recording.pixel_angle
+        self._travels, self._pixel_angles = model.motion.travels(), recording.pixel_angles
         spans = np.reshape([recording.times[boxes.frames[[0, -1]]] for boxes in recording.boxes], (-1, 2))
         self._starts, self._durations = spans[:, 0], (spans[:, 1] - spans[:, 0]).clip(min=1e-6)
 
@@ -89,7 +89,7 @@ class Trainer:
             target=target,
             rates=schedule.rates_at(progress),
             time=photo.time,
-            pixel_angle=self._pixel_angle,
+            pixel_angles=self._pixel_angles,
             drift=self._drift(index, world_from_camera, owners) if photo.lens.readout_seconds else None,
         )
         pace = schedule.pose_pace_at(progress)

@@ -46,15 +46,17 @@ class Shot(Generic[Data]):
     """[P, DRIFT_TERMS, 3, 4], for a rolling shutter: see `readout_drift`."""
 
 
-def dilation(lens: Lens, pixel_angle: float) -> float:
-    """The square pixels of variance that belong to Gaussians which were fitted to pixels of that angle.
+def dilation(lens: Lens, pixel_angles: tuple[float, float]) -> float:
+    """The square pixels of variance that belong to Gaussians which were fitted to pixels of those angles.
 
     They were fitted with `BLUR` added, so that much is part of their look, and scales with the picture. What
     a coarser picture lacks of `BLUR` is added as a filter, which spreads a splat and dims it to match. So
-    nothing thickens when a scene is drawn smaller, or erodes when it is drawn larger, and at the recorded
+    nothing thickens when a scene is drawn smaller, or erodes when it is drawn larger, and at any recorded
     size the picture is that of any other rasteriser.
     """
-    return BLUR * lens.fx * lens.fy * pixel_angle**2 if pixel_angle else BLUR
+    finest, coarsest = pixel_angles
+    own = lens.pixel_angle
+    return BLUR * (min(max(own, finest), coarsest) / own) ** 2 if coarsest else BLUR
 
 
 def readout_drift(lens: Lens, travel: Array | None, twists: Array) -> Array | None:
@@ -107,7 +109,7 @@ class ShotMaker(Generic[Data]):
             ),
             sky=self._sky[1],
             sky_from_camera=world_from_sky.T @ view.world_from_camera[:3, :3],
-            dilations=np.array([dilation(view.lens, part.pixel_angle) for part in parts]),
+            dilations=np.array([dilation(view.lens, part.pixel_angles) for part in parts]),
             drift=readout_drift(view.lens, view.travel, camera_from_world @ twists @ view.world_from_camera),
         )
 

@@ -66,6 +66,11 @@ class Lens:
         return self.angular or any(self.distortion)
 
     @property
+    def pixel_angle(self) -> float:
+        """Radians across the pixel on the axis."""
+        return float((self.fx * self.fy) ** -0.5)
+
+    @property
     def readout_seconds(self) -> float:
         """From the first pixel to the last: 0 for a global shutter."""
         return abs(self.readout[0]) + abs(self.readout[1])

@@ -108,7 +108,7 @@ class Scene:
     origin: tuple[float, float, float] = (0.0, 0.0, 0.0)
     """Where the world's origin lies in the log's map coordinates, in metres."""
     sun: Sunlight = field(default_factory=Sunlight)
-    pixel_angle: float = 0.0
-    """See `Placed.pixel_angle`."""
+    pixel_angles: tuple[float, float] = (0.0, 0.0)
+    """See `Placed.pixel_angles`."""
     fine_ego: Trajectory | None = None
     """`ego` with poses between and around the frames too, where the log has them."""

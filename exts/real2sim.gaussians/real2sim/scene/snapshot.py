@@ -45,8 +45,8 @@ class Placed:
     """[3] where the cameras were at this time, in its own frame."""
     shadow: bool = False
     """Whether it only darkens what is behind it, and so is no part of depth or labels."""
-    pixel_angle: float = 0.0
-    """Radians across the pixels that it was fitted to, or 0 if that is not known. See `render.shot`."""
+    pixel_angles: tuple[float, float] = (0.0, 0.0)
+    """Radians across the finest and the coarsest pixel that it was fitted to, or zeros. See `render.shot`."""
     twist: Array | None = None
     """[4, 4] takes its points in the world to their velocities, for a rolling shutter."""
     rig_span: float = 0.0

@@ -47,20 +47,19 @@ def define_camera(stage: Usd.Stage, path: Sdf.Path, rig_camera: RigCamera, frame
     camera.CreateClippingRangeAttr(_CLIPPING_RANGE)
     prim = camera.GetPrim()
     set_transform(prim, rig_camera.ego_from_camera @ _FLIP)
+    mask = np.zeros((0, 0), bool) if rig_camera.mask is None else rig_camera.mask
     values = {
         "real2sim:sensorName": rig_camera.name,
         "real2sim:resolution": Gf.Vec2i(int(lens.width), int(lens.height)),
         "real2sim:trained": rig_camera.trained,
         "real2sim:exposureGain": Exposure().gain,
         "real2sim:exposureBias": Exposure().bias,
+        "real2sim:lensModel": lens.model.value,
+        "real2sim:distortion": list(lens.distortion),
+        "real2sim:readout": Gf.Vec2d(*lens.readout),
+        "real2sim:mask": Vt.BoolArray.FromNumpy(mask.ravel()),
+        "real2sim:maskSize": Gf.Vec2i(*mask.shape[::-1]),
     }
-    if lens.bends:
-        values |= {"real2sim:lensModel": lens.model.value, "real2sim:distortion": list(lens.distortion)}
-    if lens.readout_seconds:
-        values["real2sim:readout"] = Gf.Vec2d(*lens.readout)
-    if (mask := rig_camera.mask) is not None:
-        values["real2sim:mask"] = Vt.BoolArray.FromNumpy(mask.ravel())
-        values["real2sim:maskSize"] = Gf.Vec2i(*mask.shape[::-1])
     apply_api(prim, CAMERA_API, values)
     gain, bias = own_attribute(prim, "real2sim:exposureGain"), own_attribute(prim, "real2sim:exposureBias")
     for time_s, exposure in zip(frame_times, rig_camera.exposures, strict=True):

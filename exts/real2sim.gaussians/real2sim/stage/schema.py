@@ -64,7 +64,7 @@ ATTRIBUTE_TYPES = {
     "real2sim:recordedEyes": _TYPES.Point3fArray,
     "real2sim:rigSpan": _TYPES.Float,
     "real2sim:provenance": _TYPES.UCharArray,
-    "real2sim:pixelAngle": _TYPES.Float,
+    "real2sim:pixelAngles": _TYPES.Float2,
     "real2sim:seenFrom": _TYPES.Half3Array,
     "real2sim:seenSky": _TYPES.BoolArray,
     "real2sim:style": _TYPES.Token,

@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 
 import numpy as np
-from pxr import Sdf, Usd, Vt
+from pxr import Gf, Sdf, Usd, Vt
 
 from real2sim.scene.gaussians import Gaussians, Provenance
 from real2sim.scene.snapshot import Placed
@@ -33,7 +33,7 @@ DEGREE = "radiance:sphericalHarmonicsDegree"
 _WAVES = "real2sim:colourWaves"
 _PROVENANCE = "real2sim:provenance"
 _SEEN_FROM = "real2sim:seenFrom"
-_PIXEL_ANGLE = "real2sim:pixelAngle"
+_PIXEL_ANGLES = "real2sim:pixelAngles"
 _MAX_PIXEL_ANGLE = 0.5
 _WIDTHS = {
     "positions": 3,
@@ -50,7 +50,7 @@ _log = logging.getLogger(__name__)
 
 
 def define_splats(
-    stage: Usd.Stage, path: Sdf.Path, gaussians: Gaussians, pixel_angle: float = 0.0
+    stage: Usd.Stage, path: Sdf.Path, gaussians: Gaussians, pixel_angles: tuple[float, float] = (0.0, 0.0)
 ) -> Usd.Prim:
     """Author `gaussians`, less any whose values are not numbers: both validators would let those pass."""
     gaussians, dropped = sound_rows(gaussians)
@@ -76,11 +76,10 @@ def define_splats(
         apply_api(prim, COLOUR_WAVES_API, waves | {"real2sim:colourPhase": 0.0})
     if gaussians.provenance is not None:
         apply_api(prim, PROVENANCE_API, {_PROVENANCE: Vt.UCharArray.FromNumpy(gaussians.provenance)})
-    if pixel_angle:
-        apply_api(prim, OBSERVED_API, {_PIXEL_ANGLE: pixel_angle})
-    if gaussians.seen_from is not None:
-        eyes = Vt.Vec3hArray.FromNumpy(gaussians.seen_from.clip(-6e4, 6e4).astype(np.float16).reshape(-1, 3))
-        apply_api(prim, OBSERVED_API, {_SEEN_FROM: eyes})
+    if any(pixel_angles) or gaussians.seen_from is not None:
+        offsets = np.zeros(0) if gaussians.seen_from is None else gaussians.seen_from
+        eyes = Vt.Vec3hArray.FromNumpy(offsets.clip(-6e4, 6e4).astype(np.float16).reshape(-1, 3))
+        apply_api(prim, OBSERVED_API, {_PIXEL_ANGLES: Gf.Vec2f(*pixel_angles), _SEEN_FROM: eyes})
     return prim
 
 
@@ -122,10 +121,12 @@ class SplatReader:
     def placed(self, time_s: float, world_from_splats: Array | None = None, instance: int = 0) -> Placed:
         """As it is drawn then: where the stage puts it, unless a host says where."""
         pose = world_from_prim(self.prim, time_s) if world_from_splats is None else world_from_splats
-        angle = authored(self.prim, _PIXEL_ANGLE, 0.0)
-        if not 0 <= angle <= _MAX_PIXEL_ANGLE:
-            raise InputError(f"{self._where}: its {_PIXEL_ANGLE} is not from 0 to {_MAX_PIXEL_ANGLE}")
-        part = Placed(self.gaussians(time_s), pose, instance, self.colour_phase(time_s), pixel_angle=angle)
+        finest, coarsest = authored(self.prim, _PIXEL_ANGLES, (0.0, 0.0))
+        if not 0 <= finest <= coarsest <= _MAX_PIXEL_ANGLE:
+            raise InputError(f"{self._where}: its {_PIXEL_ANGLES} must rise, within 0 to {_MAX_PIXEL_ANGLE}")
+        part = Placed(
+            self.gaussians(time_s), pose, instance, self.colour_phase(time_s), pixel_angles=(finest, coarsest)
+        )
         if not has_api(self.prim, RECORDED_API):
             return part
         self._recorded = self._recorded or Recorded(self.prim)

@@ -125,7 +125,7 @@ def _author(stage: Usd.Stage, scene: Scene, texture: Path) -> None:
     times = scene.ego.times
     world = _define_world(stage, times, scene.frame_numbers, scene.held_out_frames, scene.origin, scene.sun)
     root = world.GetPath()
-    define_splats(stage, root.AppendChild("Background"), scene.background, scene.pixel_angle)
+    define_splats(stage, root.AppendChild("Background"), scene.background, scene.pixel_angles)
     define_sky(stage, root.AppendChild("Sky"), scene.sky, texture)
     if len(scene.road.triangles):
         road = _define_collider(stage, root.AppendChild("Road"), scene.road, UsdPhysics.Tokens.none)
@@ -143,7 +143,7 @@ def _author(stage: Usd.Stage, scene: Scene, texture: Path) -> None:
             actor,
             instance,
             times,
-            scene.pixel_angle,
+            scene.pixel_angles,
         )
         if actor.gaussians.wave_count or actor.shadows:
             define_recorded(splats, actor.trajectory, times, eyes, span)
@@ -172,7 +172,7 @@ def _define_actor(
     actor: Actor,
     instance: int,
     frame_times: Array,
-    pixel_angle: float = 0.0,
+    pixel_angles: tuple[float, float] = (0.0, 0.0),
 ) -> Usd.Prim:
     """Returns its splats."""
     times, poses = actor.trajectory.times, actor.trajectory.world_from_body
@@ -192,7 +192,7 @@ def _define_actor(
     body = UsdGeom.Xform.Define(stage, path.AppendChild("Body"))
     set_motion(body.GetPrim(), Trajectory(times, np.linalg.inv(poses[0]) @ poses))
     _set_lifetime(body, times, frame_times)
-    splats = define_splats(stage, body.GetPath().AppendChild("Splats"), actor.gaussians, pixel_angle)
+    splats = define_splats(stage, body.GetPath().AppendChild("Splats"), actor.gaussians, pixel_angles)
     if actor.bent:
         animate_means(splats, actor.gaussians, actor.bent)
     if actor.gaussians.wave_count and len(times) > 1:
