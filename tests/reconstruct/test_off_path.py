@@ -1,4 +1,4 @@
-"""The built-in street, recorded with noise on its poses and boxes, and seen from where nothing was recorded."""
+"""The built-in street, recorded with noisy poses and boxes, and seen from where nothing was recorded."""
 
 from dataclasses import replace
 

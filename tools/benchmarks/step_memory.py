@@ -67,7 +67,7 @@ def main(gaussians: int = 1_000_000, rolling: bool = False) -> None:
     )
     with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as traced:
         AutogradStepper(_Unblended())(step)
-    events = sorted(traced.profiler.kineto_results.events(), key=lambda event: event.start_ns())  # type: ignore[union-attr]
+    events = sorted(traced.profiler.kineto_results.events(), key=lambda event: event.start_ns())
     peak = np.cumsum([event.nbytes() for event in events if event.name() == "[memory]"]).max()
     kept = sum(getattr(part, name).nbytes for name in TENSORS)
     print(json.dumps({"kept_gb": round(kept / 1e9, 2), "step_gb": round(float(peak) / 1e9, 2)}))

@@ -23,7 +23,7 @@ class Output(StrEnum):
     RGB = "rgb"
     """8-bit PNG."""
     DEPTH = "depth"
-    """float32 `.npy`, in metres along the optical axis (for a fisheye or f-theta, the ray), and 0 where nothing is."""
+    """float32 `.npy`, in metres along the axis (a fisheye's or f-theta's ray), and 0 where nothing is."""
     INSTANCE = "instance"
     """16-bit PNG of actors' instance numbers, and 0 for no actor."""
     ALPHA = "alpha"

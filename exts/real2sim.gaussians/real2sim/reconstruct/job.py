@@ -93,12 +93,12 @@ def reconstruct_scene(
 
     Training lasts `steps` steps, or as long as fits in `minutes` counted from `started` (a `time.monotonic`,
     by default now), whichever is less; with neither, 70 steps for each image. `gaussians` is the budget,
-    which by default follows the size of the scene, and `degree` is that of the harmonics, by default 1. `holdout` leaves
-    out each frame whose index is one less than a multiple of it. Without `bodywork`, vehicles have only the
-    sides that were seen.
+    which by default follows the size of the scene, and `degree` is that of the harmonics, by default 1.
+    `holdout` leaves out each frame whose index is one less than a multiple of it. Without `bodywork`,
+    vehicles have only the sides that were seen.
 
-    Images stream, and up to `memory` gigabytes of them are kept between uses, by default 2. The `preset` "gpu"
-    gives the papers' scale to the options that are left out, and needs CUDA unless `device` says otherwise.
+    Images stream, and up to `memory` gigabytes of them are kept between uses, by default 2. The `preset`
+    "gpu" gives the papers' scale to the options left out, and needs CUDA unless `device` says otherwise.
 
     A checkpoint is kept beside `output` every minute and on Ctrl-C, and `resume` continues from it.
     """

@@ -1,4 +1,4 @@
-"""The part of a log that is reconstructed. Images and sweeps load on demand, and held-out files are never opened."""
+"""The part of a log that is reconstructed. Files load on demand, and held-out ones are never opened."""
 
 import logging
 from collections.abc import Callable, Sequence

@@ -42,7 +42,7 @@ class Frame:
     alpha: Array | None = None
     """[H, W] float32: how much of each pixel the Gaussians cover."""
     depth: Array | None = None
-    """[H, W] float32 metres, as `Lens` measures it: Σ weight * depth / alpha, or 0 where alpha is below 0.5."""
+    """[H, W] float32 metres, as `Lens` measures it: Σ weight * depth / alpha, or 0 for alpha under 0.5."""
     instance: Array | None = None
     """[H, W] uint16: the actor with the most weight, or 0 where background and sky together have more."""
     provenance: Array | None = None

@@ -43,7 +43,7 @@ class Drawing:
     sky: Tensor
     """[3, H, W]."""
     tally: tuple[Tensor, Tensor] | None = None
-    """If it was asked for, zero, and the leaf [N, 1] by which its gradient is each splat's weight in pixels."""
+    """If asked for, zero, and the leaf [N, 1] by which its gradient is each splat's weight in pixels."""
 
 
 def rows_of(packed: Tensor) -> Tensor:

@@ -101,7 +101,7 @@ class Tracer:
     def trace_in_turn(
         self, path: Trajectory, directions: Array, times: Array, *, spread: float, lit: bool
     ) -> Hits:
-        """As `trace`, with each ray at its own of `times` [N], from a sensor that follows `path` meanwhile."""
+        """As `trace`, with each ray at its own of `times` [N], from a sensor that follows `path`."""
         moments = np.linspace(path.times[0], path.times[-1], _MOMENTS)
         nearest = np.rint(np.interp(times, moments, np.arange(_MOMENTS))).astype(np.uint8)
         order = np.argsort(nearest, kind="stable")

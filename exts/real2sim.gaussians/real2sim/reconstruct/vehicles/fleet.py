@@ -52,7 +52,7 @@ _SHADOW_MARGIN = 1.7
 _PARKED_DISCS, _MOVING_DISCS = (40, 30), (64, 48)
 """Along and across a learned shadow. A parked vehicle's has paving under it, which is no finer."""
 _SHADOW_LIFT = 0.045
-"""Metres. Over a road that is pressed flat it can lie lower than a cast one, and so slides less with the view."""
+"""Metres. Over the pressed road it can lie lower than a cast one, and so slides less with the view."""
 _FAINTEST = 0.006
 """The opacity at which a shadow's disc is just drawn, and so can learn."""
 
