@@ -6,7 +6,7 @@ BIN := .venv/bin
 SUBJECT = "$(or $(SCENE),$(OUT)/scene.usdz)" "$(or $(LOG),$(OUT)/log)"
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench bench-vehicles bench-physics install
+.PHONY: demo test lint bench bench-scenes bench-vehicles bench-physics install
 
 # make demo [LOG=path/to/a/drive] [OUT=folder]
 demo: install
@@ -27,6 +27,14 @@ bench: install
 	$(BIN)/python -m tools.benchmarks.rasteriser $(SUBJECT)
 	$(BIN)/python -m tools.benchmarks.standard_only $(SUBJECT)
 	$(BIN)/python -m tools.benchmarks.dragging "$(or $(SCENE),$(OUT)/scene.usdz)"
+
+# make bench-scenes LOG=a/drive: about an hour.
+bench-scenes: install
+	$(BIN)/python -m tools.benchmarks.off_path street out/street
+	$(BIN)/python -m tools.benchmarks.off_path street out/rolling --rolling
+	$(BIN)/python -m tools.benchmarks.ingredients out/ingredients
+	$(BIN)/python -m tools.benchmarks.ingredients out/ingredients --drive "$(or $(LOG),$(OUT)/log)"
+	$(BIN)/python -m tools.benchmarks.step_memory --rolling
 
 # make bench-vehicles LOG=its/drive [ACTOR=van_0]: about half an hour. It downloads a detector.
 bench-vehicles: install
