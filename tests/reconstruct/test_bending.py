@@ -51,10 +51,13 @@ def test_a_swing_is_learned_and_carried_into_a_frame_that_was_not_seen():
         with bending.applied(part, frame := 2 * (count % 2), 0.3 * 20 ** (-count / 160)):
             stepper(steps[frame])
     assert part.means() == pytest.approx(rest.means, abs=1e-5)
-    for frame, means in enumerate(bending.means(rest.means, np.arange(3) / 10).values()):
+    usual, bent = bending.shapes(rest, np.arange(3) / 10)
+    for frame, means in enumerate(bent.values()):
         missed, needed = (np.abs(each - swung(frame))[:, 1].mean() for each in (means, rest.means))
         assert missed < 0.3 * needed
     assert frame == 2
+    off, unbent_off = (np.abs(each.means - swung(1))[:, 1].mean() for each in (usual, rest))
+    assert off < 0.3 * unbent_off
 
 
 def test_the_stage_plays_it_on_the_actors_own_clock_and_a_standing_copy_keeps_one_shape(tmp_path):

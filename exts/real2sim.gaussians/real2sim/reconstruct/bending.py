@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from real2sim.reconstruct.recording import Boxes
 from real2sim.reconstruct.step import MEAN_DECAY
 from real2sim.render import table
 from real2sim.render.tensors import rows_of
+from real2sim.scene.gaussians import Gaussians
 from real2sim.support.arrays import Array
 
 _LIVING = ("pedestrian", "person", "human", "adult", "child", "cyclist", "rider", "animal", "dog")
@@ -64,17 +66,22 @@ class Bending:
         for beside in {row - 1, row + 1} & set(range(len(values))):
             values[beside] -= _SHARED * change
 
-    def means(self, rest: Array, times: Array) -> dict[float, Array]:
-        """`Actor.bent`, at the `times` of its frames. Those that no photo showed lie between the others."""
+    def shapes(self, trained: Gaussians, times: Array) -> tuple[Gaussians, dict[float, Array]]:
+        """Its mean shape, and `Actor.bent` at the `times` of its frames.
+
+        Nothing holds the unbent shape in place, so it drifts by as much as all frames shift back.
+        Frames that no photo showed lie between the others.
+        """
         values, _, steps = self.state.cpu().numpy()
         if (shown := steps[:, 0, 0] > 0).sum() < 2:
-            return {}
+            return trained, {}
         shifts = Akima1DInterpolator(times[shown], values[shown], method="makima")
-        weights, (first, last) = self._weights(self.state.new_tensor(rest)), times[shown][[0, -1]]
-        return {
-            time: rest + _blended(*weights, self.state.new_tensor(shifts(time))).cpu().numpy()
+        weights, (first, last) = self._weights(self.state.new_tensor(trained.means)), times[shown][[0, -1]]
+        bent = {
+            time: trained.means + _blended(*weights, self.state.new_tensor(shifts(time))).cpu().numpy()
             for time in times[(times >= first) & (times <= last)].tolist()
         }
+        return replace(trained, means=np.mean(list(bent.values()), axis=0)), bent
 
     def _weights(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """The two factors of trilinear weights: by column of nodes [X * Y, N], and by height [Z, N]."""

@@ -41,10 +41,11 @@ def finish(model: Model, recording: Recording, fleet: Fleet, progress: Progress 
         if index in vehicles:
             return fleet.completed(index, parts[index])
         track, path = recording.boxes[index].track, motion.actor_trajectory(index)
-        trained = _with_eyes(parts[index], eyes, path)
+        trained, bent = _with_eyes(parts[index], eyes, path), {}
+        if bending := model.bendings.get(index):
+            trained, bent = bending.shapes(trained, path.times)
         crust = is_crust(trained, returns_on(recording, motion, index)) & recording.selection.bodywork
-        body, bending = despeckled(trained.select(~crust)), model.bendings.get(index)
-        bent = bending.means(body.means, path.times) if bending else {}
+        body, bent = despeckled(trained.select(~crust)), {time: means[~crust] for time, means in bent.items()}
         actor = Actor(track.label, track.id, track.size, path, body, bent=bent)
         return replace(actor, shadows={0.0: despeckled(trained.select(crust))}) if crust.any() else actor
 
