@@ -44,7 +44,7 @@ def test_a_swing_is_learned_and_carried_into_a_frame_that_was_not_seen():
         target = Target(view.lens, colour, np.full((96, 64), UNKNOWN, np.uint16), 0)
         rates, neutral = replace(schedule.rates_at(0), sky=0), np.repeat([1.0, 0.0], 3)
         seen = shot.camera_from_local, shot.eyes, shot.wave_weights, shot.sky_from_camera
-        return Step([part], torch.zeros(4, 8, 3), *seen, neutral, target, rates, 0.0, 0.0, None)
+        return Step([part], torch.zeros(4, 8, 3), *seen, neutral, target, rates, 0.0, (0.0, 0.0), None)
 
     steps = {frame: step(frame) for frame in (0, 2)}
     for count in range(160):
