@@ -63,9 +63,11 @@ def test_a_swing_is_learned_and_carried_into_a_frame_that_was_not_seen():
 def test_the_stage_plays_it_on_the_actors_own_clock_and_a_standing_copy_keeps_one_shape(tmp_path):
     scene = small_scene()
     actor, rest = scene.actors[0], scene.actors[0].gaussians.means
-    write_scene(
-        replace(scene, actors=(replace(actor, bent={0.0: rest, 1.0: rest + 0.2}),)), tmp_path / "s.usdz"
-    )
+    bent = {0.0: rest, 1.0: rest + 0.2}
+    haze = {time: replace(actor.gaussians, means=means) for time, means in bent.items()}
+    write_scene(replace(scene, actors=(replace(actor, bent=bent, shadows=haze),)), tmp_path / "s.usdz")
+    (shadow,) = (part for part in SceneStage.open(tmp_path / "s.usdz").snapshot(0.75).parts if part.shadow)
+    assert shadow.gaussians.means - rest == pytest.approx(0.15, abs=1e-5)
     edits = [Duplicate("van_0", name="statue", time=0.25, standing=True), Retime("van_0", delay=0.25)]
     edit_scene(tmp_path / "s.usdz", edits, tmp_path / "e.usda")
 

@@ -45,9 +45,12 @@ def finish(model: Model, recording: Recording, fleet: Fleet, progress: Progress 
         if bending := model.bendings.get(index):
             trained, bent = bending.shapes(trained, path.times)
         crust = is_crust(trained, returns_on(recording, motion, index)) & recording.selection.bodywork
-        body, bent = despeckled(trained.select(~crust)), {time: means[~crust] for time, means in bent.items()}
-        actor = Actor(track.label, track.id, track.size, path, body, bent=bent)
-        return replace(actor, shadows={0.0: despeckled(trained.select(crust))}) if crust.any() else actor
+        body, shadow = despeckled(trained.select(~crust)), despeckled(trained.select(crust))
+        shadows = {time: replace(shadow, means=means[crust]) for time, means in bent.items()} or {0.0: shadow}
+        bent = {time: means[~crust] for time, means in bent.items()}
+        return Actor(
+            track.label, track.id, track.size, path, body, None, shadows if crust.any() else {}, bent
+        )
 
     actors = parallel_map(actor_of, range(len(parts)))
     if unseen := [f"{actor.label} {actor.track_id}" for actor in actors if not len(actor.gaussians)]:

@@ -67,7 +67,8 @@ class Actor:
     gaussians: Gaussians
     vehicle: Vehicle | None = None
     shadows: dict[float, Gaussians] = field(default_factory=dict)
-    """What it did to the road as it was recorded, by time, in its own frame. They differ only in opacity."""
+    """What it did to the road as it was recorded, by time, in its own frame. They differ either in opacity
+    or, if it bends, in their means."""
     bent: dict[float, Array] = field(default_factory=dict)
     """The means [N, 3] of its Gaussians by time, if it is not rigid."""
 

@@ -231,7 +231,9 @@ def _define_shadow(splats: Usd.Prim, shadows: dict[float, Gaussians]) -> None:
     first = next(iter(shadows.values()))
     shadow = define_splats(body.GetStage(), body.GetPath().AppendChild("Shadow"), first)
     apply_api(shadow, schema.RECORDED_SHADOW_API, {})
-    if len(shadows) > 1:
+    if any(not np.array_equal(each.means, first.means) for each in shadows.values()):
+        animate_means(shadow, first, {time_s: each.means for time_s, each in shadows.items()})
+    elif len(shadows) > 1:
         for time_s, discs in shadows.items():
             opacities = Vt.FloatArray.FromNumpy(discs.opacities)
             shadow.GetAttribute("opacities").Set(opacities, time_code(body.GetStage(), time_s))
