@@ -17,6 +17,7 @@ from real2sim.scene.cameras import View
 from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import FORWARD_FROM_CAMERA, rigid
 from real2sim.scene.snapshot import Placed, Snapshot
+from real2sim.stage.splats import SplatReader
 from real2sim.stage.write import write_scene
 from tests.render.cases import array_shot, cloud
 from tests.scenes import small_scene
@@ -66,8 +67,6 @@ def test_the_stage_plays_it_on_the_actors_own_clock_and_a_standing_copy_keeps_on
     bent = {0.0: rest, 1.0: rest + 0.2}
     haze = {time: replace(actor.gaussians, means=means) for time, means in bent.items()}
     write_scene(replace(scene, actors=(replace(actor, bent=bent, shadows=haze),)), tmp_path / "s.usdz")
-    (shadow,) = (part for part in SceneStage.open(tmp_path / "s.usdz").snapshot(0.75).parts if part.shadow)
-    assert shadow.gaussians.means - rest == pytest.approx(0.15, abs=1e-5)
     edits = [Duplicate("van_0", name="statue", time=0.25, standing=True), Retime("van_0", delay=0.25)]
     edit_scene(tmp_path / "s.usdz", edits, tmp_path / "e.usda")
 
@@ -77,3 +76,7 @@ def test_the_stage_plays_it_on_the_actors_own_clock_and_a_standing_copy_keeps_on
     assert shift("s.usdz", "van_0", 0.75) == pytest.approx(0.15, abs=1e-5)
     assert shift("e.usda", "van_0", 0.75) == pytest.approx(0.1, abs=1e-5)
     assert shift("e.usda", "statue", 0.75) == pytest.approx(0.05, abs=1e-5)
+    for file, expected in (("s.usdz", 0.15), ("e.usda", 0.1)):
+        stage = SceneStage.open(tmp_path / file)
+        shadow = SplatReader(stage.actor("van_0").body.GetChild("Shadow")).gaussians(0.75)
+        assert shadow.means - rest == pytest.approx(expected, abs=1e-5)

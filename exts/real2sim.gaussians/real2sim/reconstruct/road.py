@@ -25,6 +25,8 @@ _PATCH = 0.5
 """Metres across a square of road whose Gaussians rise and sink together, as the photos ask."""
 _GIVE = 0.05
 """Metres by which it may."""
+_SPRING = 0.1
+"""The share of its rise that it loses at each press. Where the photos do not insist, it would wander."""
 _LOG_THICKNESS = math.log(0.001)
 
 
@@ -57,7 +59,7 @@ def press(part: Part) -> None:
     rises = ((rows[:, table.MEAN] - anchors[:, table.MEAN]) * normals).sum(1)
     agreed = rises.new_zeros(int(patches.max()) + 1)
     agreed.scatter_reduce_(0, patches.flatten(), rises.flatten(), "mean", include_self=False)
-    rows[:, table.MEAN.stop - 1] += agreed[patches].clamp(-_GIVE, _GIVE) - rises
+    rows[:, table.MEAN.stop - 1] += ((1 - _SPRING) * agreed).clamp(-_GIVE, _GIVE)[patches] - rises
     rows[:, table.LOG_SCALE.stop - 1] = _LOG_THICKNESS
     rows[:, table.ROTATION] = spun(rows[:, table.ROTATION], anchors[:, table.ROTATION])
 

@@ -109,6 +109,8 @@ def timed_attributes(actor: StageActor) -> list[Usd.Attribute]:
     found += [
         reader.prim.GetAttribute(n) for reader in actor.splats for n in ("real2sim:colourPhase", "positions")
     ]
+    if shadow := actor.body.GetChild("Shadow"):
+        found += [shadow.GetAttribute(name) for name in ("positions", "opacities")]
     return [attribute for attribute in found if attribute and attribute.GetNumTimeSamples()]
 
 
