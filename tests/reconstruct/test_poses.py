@@ -86,10 +86,11 @@ def test_wrenches_are_the_gradients_of_small_motions():
     assert in_camera == pytest.approx([(loss(n @ pose) - loss(pose)) / 1e-7 for n in nudges], abs=1e-4)
 
 
-def test_unseen_frames_lose_a_shake_that_the_cameras_never_saw():
+@pytest.mark.parametrize("unseen", [2, 0, 3], ids=["between", "also the first", "also the last"])
+def test_unseen_frames_lose_a_shake_that_the_cameras_never_saw(unseen):
     true = rigid(Rotation.from_rotvec(np.outer(TIMES, (0, 0, 0.1))), np.outer(TIMES, (5, 0, 0)))
     logged = true @ rigid(Rotation.from_rotvec(np.random.default_rng(4).normal(0, 0.002, (40, 3))))
-    known = np.flatnonzero(np.arange(40) % 4 != 2)
+    known = np.flatnonzero(np.arange(40) % 4 != unseen)
     adjusted = logged.copy()
     adjusted[known] = true[known]
     np.testing.assert_allclose(fill_between(TIMES, logged, adjusted, known), true, atol=1e-6)

@@ -19,7 +19,7 @@ _PARKED_METRES = 0.75
 _PARKED_SPEED = 0.3
 _PARKED_RADIANS = 0.2
 _LONGEST_BRIDGE = 0.35
-"""Seconds between seen frames beyond which a spline knows less than the log."""
+"""Seconds between seen frames beyond which a spline knows less than the log. Past either end it is half."""
 _LEAST_TO_JUDGE = 6
 """Frames. With fewer, a log is taken to be like most: good turns, and positions that jump."""
 
@@ -106,10 +106,11 @@ def fill_between(times: Array, logged: Array, adjusted: Array, known: Array) -> 
         return rigid(rotations, positions)
 
     gaps = np.diff(seen)[np.searchsorted(seen, times).clip(1, len(known) - 1) - 1]
-    bridged = ((times == inner) & (gaps < _LONGEST_BRIDGE))[:, None]
+    near = times.clip(seen[0] - _LONGEST_BRIDGE / 2, seen[-1] + _LONGEST_BRIDGE / 2)
+    bridged = ((times == near) & (gaps < _LONGEST_BRIDGE))[:, None]
     doubt = bridged * (1 - _confirmed(seen, logged[known], adjusted[known]))
-    to_spline = (rotations.inv() * RotationSpline(seen, found)(inner)).as_rotvec()
-    positions += doubt[:, 3:] * (CubicSpline(seen, places)(inner) - positions)
+    to_spline = (rotations.inv() * RotationSpline(seen, found)(near)).as_rotvec()
+    positions += doubt[:, 3:] * (CubicSpline(seen, places)(near) - positions)
     return rigid(rotations * Rotation.from_rotvec(doubt[:, :3] * to_spline), positions)
 
 
