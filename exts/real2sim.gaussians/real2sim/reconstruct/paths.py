@@ -15,6 +15,7 @@ _KNOT_SECONDS = 0.2
 _KNOT_FRAMES = 2.0
 _SMOOTHING = 2.0
 """The weight of changes in acceleration between knots, against the boxes."""
+_JERK = np.array([-1.0, 3.0, -3.0, 1.0])
 _PARKED_METRES = 0.75
 _PARKED_SPEED = 0.3
 _PARKED_RADIANS = 0.2
@@ -40,7 +41,14 @@ class Spline:
             return np.zeros((len(times), 4), int), np.full((len(times), 4), 0.25)
         knots = self.start + self.interval * np.arange(-3, count + 1)
         matrix = BSpline.design_matrix(times, knots, 3, extrapolate=True)
-        return matrix.indices.reshape(-1, 4), matrix.data.reshape(-1, 4)
+        rows, weights = matrix.indices.reshape(-1, 4), matrix.data.reshape(-1, 4)
+        # Hardly a frame depends on an outermost coefficient, so it would wander. Each is instead what gives
+        # its span a steady acceleration.
+        for end, ending in ((0, rows[:, 0] == 0), (3, rows[:, 3] == count - 1)):
+            weights[ending] -= np.outer(weights[ending, end], _JERK / _JERK[end])
+            if count == 4:
+                break
+        return rows, weights
 
 
 def spline_poses(coefficients: Array, rows: Array, weights: Array) -> Array:
