@@ -41,9 +41,8 @@ def finish(model: Model, recording: Recording, fleet: Fleet, progress: Progress 
         if index in vehicles:
             return fleet.completed(index, parts[index])
         track, path = recording.boxes[index].track, motion.actor_trajectory(index)
-        trained, bent = _with_eyes(parts[index], eyes, path), {}
-        if bending := model.bendings.get(index):
-            trained, bent = bending.shapes(trained, path.times)
+        trained, bending = _with_eyes(parts[index], eyes, path), model.bendings.get(index)
+        trained, bent = bending.shapes(trained, path.times) if bending else (trained, {})
         crust = is_crust(trained, returns_on(recording, motion, index)) & recording.selection.bodywork
         body, shadow = despeckled(trained.select(~crust)), despeckled(trained.select(crust))
         shadows = {time: replace(shadow, means=means[crust]) for time, means in bent.items()} or {0.0: shadow}
