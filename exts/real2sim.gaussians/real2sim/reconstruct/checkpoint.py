@@ -150,7 +150,7 @@ def _restore(saved: dict[str, Array], recording: Recording, degree: int, device:
         state[...] = saved[f"motion_{name}"]
     road = Mesh(saved["road_vertices"], saved["road_triangles"])
     seeds, budget, steps = saved["totals"].tolist()
-    texture = tensor("sky", sky.HEIGHT, sky.WIDTH, 3)
+    texture = tensor("sky", *sky.texture_shape(recording), 3)
     seen_sky, bendings = saved["seen_sky"].reshape(sky.SEEN_SHAPE) > 0, bendings_of(recording, device)
     photos = len(recording.photos)
     errors, order = (

@@ -8,11 +8,13 @@ import numpy as np
 from real2sim.reconstruct.evidence import Evidence
 from real2sim.reconstruct.motion import Motion
 from real2sim.reconstruct.recording import Recording, resize
+from real2sim.render.interface import SKY_SPACING
 from real2sim.scene.lenses import pixel_rays
 from real2sim.scene.snapshot import Sky
 from real2sim.support.arrays import Array
 
 WIDTH, HEIGHT = 512, 256
+_LEAST_HEIGHT, _MOST_TEXELS_APART = 64, 2.0
 _SEEN_TEXELS = 4
 SEEN_SHAPE = HEIGHT // _SEEN_TEXELS, WIDTH // _SEEN_TEXELS
 
@@ -20,6 +22,14 @@ _UNSEEN_SKY = (0.75, 0.82, 0.92)
 _UNSEEN_GROUND = (0.35, 0.35, 0.35)
 _SKYLINE = np.radians([4.0, 10.0])
 """The elevations between which what was never seen as sky goes from looking like scenery to like sky."""
+
+
+def texture_shape(recording: Recording) -> tuple[int, int]:
+    """Pictures sample the sky only every few pixels. Texels that fell between would learn blotches."""
+    height, spacing = HEIGHT, SKY_SPACING * recording.pixel_angles[0]
+    while height > _LEAST_HEIGHT and spacing > _MOST_TEXELS_APART * np.pi / height:
+        height //= 2
+    return height, 2 * height
 
 
 def paint_sky(recording: Recording, evidence: Sequence[Evidence], motion: Motion) -> Sky:
@@ -47,7 +57,8 @@ def paint_sky(recording: Recording, evidence: Sequence[Evidence], motion: Motion
     texture = share * _spread(sky, _UNSEEN_SKY, (24, 8, 3, 1)) + (1 - share) * _spread(
         scenery, _UNSEEN_GROUND, (24, 8, 2)
     )
-    return Sky(np.ascontiguousarray(texture, np.float32), seen=seen_sky > 0)
+    texture = cv2.resize(np.float32(texture), texture_shape(recording)[::-1], interpolation=cv2.INTER_AREA)
+    return Sky(texture, seen=seen_sky > 0)
 
 
 def _spread(sums: Array, otherwise: tuple[float, float, float], radii: tuple[int, ...]) -> Array:
