@@ -10,6 +10,7 @@ import pytest
 from real2sim import InputError, SceneStage, evaluate_scene, open_renderer, read_log, reconstruct_scene
 from real2sim.logs.plain.writer import write_log
 from real2sim.reconstruct.checkpoint import checkpoint_path
+from real2sim.render.interface import SKY_SPACING
 from real2sim.scene.poses import Trajectory, rigid
 from real2sim.synthetic.street import Street
 from tools.benchmarks.standard_only import without_our_attributes
@@ -64,6 +65,12 @@ def test_standard_attributes_alone_score_within_a_decibel(scene, street_log, tmp
     assert not SceneStage.open(bare).snapshot(0.0).parts[1].gaussians.wave_count
     ours, standard = (evaluate_scene(each, street_log, output=tmp_path).psnr for each in (scene, bare))
     assert ours - 1 < standard != ours
+
+
+def test_a_coarse_cameras_samples_of_the_sky_leave_no_texel_between_them(scene):
+    stage = SceneStage.open(scene)
+    texel = np.pi / stage.snapshot(0.0).sky.texture.shape[0]
+    assert 1 < SKY_SPACING * stage.view("front", 0.0).lens.pixel_angle / texel <= 2
 
 
 def test_depth_actors_and_sky_agree_with_the_truth(scene):

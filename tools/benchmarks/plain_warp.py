@@ -156,7 +156,7 @@ class PlainRasteriser:
     def _draw(self, snapshot: Snapshot, view: View, target: Target | None) -> Array:
         lens, threads = view.lens, self._threads
         launches = []
-        for part in snapshot.parts:
+        for part in (each for each in snapshot.parts if not each.shadow):
             if part.gaussians not in self._parameters:
                 if layout_of(part.gaussians).degree != 1:
                     raise ValueError("the plain rasteriser draws harmonics of degree 1")

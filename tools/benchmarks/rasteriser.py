@@ -77,14 +77,14 @@ def resumed_model(stage: SceneStage, recording: Recording) -> Model:
     on_road = (
         np.abs(static.means[:, 2] - fit_road(static.means, ego[:, :3, 3]).height(static.means[:, :2])) < 0.12
     )
-    by_name = {actor.name: actor.gaussians(0.0) for actor in stage.actors}
+    by_name = {actor.name: replace(actor.gaussians(0.0), colour_waves=None) for actor in stage.actors}
     clouds: list[Gaussians] = [static.select(~on_road), static.select(on_road)]
     clouds += [by_name.get(f"{b.track.label}_{b.track.id}", static.select(slice(0))) for b in recording.boxes]
     motion = Motion(recording, ego)
     parts = [
         Part.of(*each, "cpu") for each in zip(clouds, rules_of(recording, motion, static.degree), strict=True)
     ]
-    no_road = Mesh(np.zeros((0, 3)), np.zeros((0, 3)))
+    no_road = Mesh(np.zeros((0, 3)), np.zeros((0, 3), int))
     sky, photos = torch.tensor(snapshot.sky.texture), len(recording.photos)
     return Model(
         parts, sky, motion, no_road, 0, 0, np.zeros(0), {}, np.ones(photos), np.arange(photos), progress=1.0
@@ -92,7 +92,8 @@ def resumed_model(stage: SceneStage, recording: Recording) -> Model:
 
 
 def as_the_peer_draws(snapshot: Snapshot, view: View) -> tuple[Snapshot, View]:
-    parts = [replace(part, gaussians=replace(part.gaussians, colour_waves=None)) for part in snapshot.parts]
+    solid = [part for part in snapshot.parts if not part.shadow]
+    parts = [replace(part, gaussians=replace(part.gaussians, colour_waves=None)) for part in solid]
     return Snapshot(tuple(parts), None), replace(view, exposure=Exposure())
 
 
