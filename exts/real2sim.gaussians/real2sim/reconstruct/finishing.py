@@ -42,14 +42,15 @@ def finish(model: Model, recording: Recording, fleet: Fleet, progress: Progress 
             return fleet.completed(index, parts[index])
         track, path = recording.boxes[index].track, motion.actor_trajectory(index)
         trained, bending = _with_eyes(parts[index], eyes, path), model.bendings.get(index)
-        trained, bent = bending.shapes(trained, path.times) if bending else (trained, {})
+        trained, shapes = bending.shapes(trained, path.times) if bending else (trained, {})
         crust = is_crust(trained, returns_on(recording, motion, index)) & recording.selection.bodywork
-        body, shadow = despeckled(trained.select(~crust)), despeckled(trained.select(crust))
-        shadows = {time: replace(shadow, means=means[crust]) for time, means in bent.items()} or {0.0: shadow}
-        bent = {time: means[~crust] for time, means in bent.items()}
-        return Actor(
-            track.label, track.id, track.size, path, body, None, shadows if crust.any() else {}, bent
-        )
+        bent = {time: means[~crust] for time, means in shapes.items()}
+        actor = Actor(track.label, track.id, track.size, path, despeckled(trained.select(~crust)), bent=bent)
+        if not crust.any():
+            return actor
+        shadow = despeckled(trained.select(crust))
+        shadows = {time: replace(shadow, means=means[crust]) for time, means in shapes.items()}
+        return replace(actor, shadows=shadows or {0.0: shadow})
 
     actors = parallel_map(actor_of, range(len(parts)))
     if unseen := [f"{actor.label} {actor.track_id}" for actor in actors if not len(actor.gaussians)]:

@@ -44,10 +44,9 @@ class Spline:
         rows, weights = matrix.indices.reshape(-1, 4), matrix.data.reshape(-1, 4)
         # Hardly a frame depends on an outermost coefficient, so it would wander. Each is instead what gives
         # its span a steady acceleration.
-        for end, ending in ((0, rows[:, 0] == 0), (3, rows[:, 3] == count - 1)):
+        first, last = rows[:, 0] == 0, rows[:, 3] == count - 1
+        for end, ending in ((0, first), (3, last & ~first)):
             weights[ending] -= np.outer(weights[ending, end], _JERK / _JERK[end])
-            if count == 4:
-                break
         return rows, weights
 
 

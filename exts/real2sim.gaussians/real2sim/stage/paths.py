@@ -7,6 +7,7 @@ from pxr import Usd, UsdGeom
 from scipy.spatial.transform import Rotation
 
 from real2sim.scene.poses import Trajectory
+from real2sim.stage import schema
 from real2sim.stage.actors import StageActor
 from real2sim.stage.bake import read_bake_notes
 from real2sim.stage.motion import read_path, set_samples, write_motion
@@ -109,7 +110,7 @@ def timed_attributes(actor: StageActor) -> list[Usd.Attribute]:
     found += [
         reader.prim.GetAttribute(n) for reader in actor.splats for n in ("real2sim:colourPhase", "positions")
     ]
-    if shadow := actor.body.GetChild("Shadow"):
+    if shadow := actor.body.GetChild(schema.SHADOW_PRIM):
         found += [shadow.GetAttribute(name) for name in ("positions", "opacities")]
     return [attribute for attribute in found if attribute and attribute.GetNumTimeSamples()]
 

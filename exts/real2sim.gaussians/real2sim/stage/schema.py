@@ -39,6 +39,7 @@ SEEN_SKY_API = "Real2SimSeenSkyAPI"
 SHADOW_API = "Real2SimShadowAPI"
 RECORDED_API = "Real2SimRecordedAPI"
 RECORDED_SHADOW_API = "Real2SimRecordedShadowAPI"
+SHADOW_PRIM = "Shadow"
 
 _TYPES = Sdf.ValueTypeNames
 ATTRIBUTE_TYPES = {

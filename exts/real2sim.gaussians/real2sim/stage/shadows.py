@@ -54,7 +54,7 @@ class ShadowCaster:
         pose = part.world_from_local
         if not (has_api(prim, schema.SHADOW_API) and len(part.gaussians) and np.linalg.det(pose)):
             return None
-        beside = prim.GetParent().GetChild("Shadow")
+        beside = prim.GetParent().GetChild(schema.SHADOW_PRIM)
         if beside and not (beside.IsActive() and is_drawn(beside, time_s)):
             return None
         # Its opacities change with time, which matters only while it shows.

@@ -229,7 +229,7 @@ def _define_shadow(splats: Usd.Prim, shadows: dict[float, Gaussians]) -> None:
     body = splats.GetParent()
     apply_api(splats, schema.SHADOW_API, {})
     first = next(iter(shadows.values()))
-    shadow = define_splats(body.GetStage(), body.GetPath().AppendChild("Shadow"), first)
+    shadow = define_splats(body.GetStage(), body.GetPath().AppendChild(schema.SHADOW_PRIM), first)
     apply_api(shadow, schema.RECORDED_SHADOW_API, {})
     if any(not np.array_equal(each.means, first.means) for each in shadows.values()):
         animate_means(shadow, first, {time_s: each.means for time_s, each in shadows.items()})
