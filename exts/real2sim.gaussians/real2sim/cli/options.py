@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -12,7 +12,7 @@ from real2sim.support.errors import InputError
 MAX_SEED = 2**31 - 1
 
 Scene = Annotated[Path, Argument(metavar="SCENE", help="A scene (.usdz), or a layer over one (.usda).")]
-Log = Annotated[Path, Argument(metavar="LOG", help="A drive log: KITTI raw, or a folder with log.json.")]
+Log = Annotated[Path, Argument(metavar="LOG", help="A drive log, in its data set's own layout.")]
 Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")]
 Layer = Annotated[Path, Option("--output", "-o", metavar="OUT.usda", help="The layer to write.")]
 Sequence = Annotated[str | None, Option(metavar="NAME", help="Which log, where the folder holds several.")]
@@ -40,6 +40,11 @@ COMMON = {
     ),
 }
 """The annotation and default of each option that every command takes."""
+
+
+def given(**values: Any) -> dict[str, Any]:
+    """Without the options that were left out, so that each default is stated once, by the function."""
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def frame_range(text: str | None) -> slice | None:

@@ -15,8 +15,10 @@ from typing import Any
 import omni.kit.app
 import typer
 
-from real2sim.cli import commands, options
+from real2sim.cli import options
 from real2sim.cli.app import Report, command
+from real2sim.cli.commands.crashing import simulate
+from real2sim.cli.commands.rendering import render
 from real2sim.cli.main import FAILED, main
 from real2sim.compute.devices import Device
 from real2sim.support.errors import InputError
@@ -26,7 +28,7 @@ JOB = "REAL2SIM_BATCH_JOB"
 """The environment variable that names the folder of those two files."""
 BAKE = "simulation.usda"
 
-_simulate, _render = inspect.unwrap(commands.simulate), inspect.unwrap(commands.render)
+_simulate, _render = inspect.unwrap(simulate), inspect.unwrap(render)
 _SIMULATION = {
     "simulate": "duration",
     "simulate_from": "start",

@@ -1,7 +1,7 @@
 """The one model that every log layout is read into. Images and sweeps load when they are asked for."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,8 @@ class Capture:
     """Reads it, or raises `InputError`.
 
     An image is [H, W, 3] uint8 RGB, of its lens's size. A sweep is [N, 4] finite float32: x, y and z in the
-    sensor's frame, and intensity from 0 to 1.
+    sensor's frame, and intensity from 0 to 1. Where points have their own times, a fifth column holds them,
+    in seconds after `time`.
     """
     check: Callable[[], object] | None = None
     """Raises `InputError` for the faults that show without decoding it: absence, truncation, a wrong size."""
@@ -37,6 +38,8 @@ class LogCamera:
     """By frame index. A frame may have none."""
     mask: Capture | None = None
     """An image that is white where the camera sees its own vehicle, or nothing."""
+    skies: dict[int, Capture] = field(default_factory=dict)
+    """By frame index, images that are white where the frame's image shows sky."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +51,15 @@ class LogLidar:
     turn_seconds: float = 0.0
     """For one turn, negative if clockwise from above. A sweep's time is when it faces its own x.
 
-    It is 0 where a sweep is one instant, or has been corrected to one.
+    It times the points that have no time of their own, and is 0 where a sweep is one instant.
     """
+    corrected: bool = False
+    """Whether all points are in the sensor's frame at the sweep's time, and not each in that at its own."""
 
     def delays(self, points: Array) -> Array:
-        """[N] seconds after a sweep's time at which its `points` [N, 3] were measured."""
+        """[N] seconds after a sweep's time at which its `points` [N, 3 to 5] were measured."""
+        if points.shape[1] == 5:
+            return points[:, 4]
         return np.arctan2(points[:, 1], points[:, 0]) * (self.turn_seconds / (2 * np.pi))
 
 
@@ -83,3 +90,7 @@ class DriveLog:
     tracks: tuple[Track, ...]
     origin: tuple[float, float, float]
     """The map coordinates that were subtracted from every pose, so that the drive starts at the origin."""
+
+
+Sequences = dict[str, Callable[[], DriveLog]]
+"""What a layout finds at a path: a reader for each log, by its name, or under "" if the path is the log."""

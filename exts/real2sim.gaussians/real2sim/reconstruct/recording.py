@@ -12,8 +12,8 @@ from scipy.interpolate import make_interp_spline
 from real2sim.compute.threads import parallel_map
 from real2sim.logs.check import check_log
 from real2sim.logs.model import DriveLog, LogCamera, Track
+from real2sim.logs.sweeps import TIME_SLACK, steady_sweep
 from real2sim.reconstruct.body_mask import body_mask
-from real2sim.reconstruct.sweeps import TIME_SLACK, steady_sweep
 from real2sim.scene.cameras import READOUT_SHARES, travel_of
 from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import Trajectory

@@ -1,5 +1,6 @@
 """A synced and rectified KITTI raw drive. The ego frame is the IMU's; the first camera times the frames."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from real2sim.logs.kitti.calibration import CalibrationFile
 from real2sim.logs.kitti.oxts import read_oxts
 from real2sim.logs.kitti.timestamps import read_timestamps
 from real2sim.logs.kitti.tracklets import read_tracklets
-from real2sim.logs.model import DriveLog, LogCamera, LogLidar, Track
+from real2sim.logs.model import DriveLog, LogCamera, LogLidar, Sequences, Track
 from real2sim.scene.poses import Trajectory
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
@@ -24,10 +25,11 @@ _CLOCK_SKEW = 0.1
 """Seconds by which a sweep may lie outside the span of the GPS records."""
 
 
-def is_drive(path: Path) -> bool:
-    """Whether `path` is a drive's folder, complete or not."""
+def sequences(path: Path) -> Sequences:
+    """`path`, if it is a drive's folder, complete or not."""
     streams = (*_COLOUR_CAMERAS, *_GREY_CAMERAS, "velodyne_points", "oxts")
-    return any((path / stream / "data").is_dir() for stream in streams)
+    is_drive = any((path / stream / "data").is_dir() for stream in streams)
+    return {"": partial(read_drive, path)} if is_drive else {}
 
 
 def read_drive(drive: Path) -> DriveLog:

@@ -1,6 +1,5 @@
 """KITTI's `tracklet_labels.xml`: boxes in the LiDAR's frame, one for each frame of a run."""
 
-import re
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
 
@@ -8,6 +7,7 @@ import numpy as np
 from defusedxml import DefusedXmlException, ElementTree
 from scipy.spatial.transform import Rotation
 
+from real2sim.logs.labels import label_of
 from real2sim.logs.model import Track
 from real2sim.logs.text import parse_numbers, read_text
 from real2sim.scene.poses import Trajectory, rigid
@@ -40,7 +40,7 @@ def read_tracklets(path: Path, frame_times: Array, world_from_lidar: Array) -> t
         world_from_box = world_from_lidar[frames] @ rigid(
             Rotation.from_euler("xyz", boxes[:, 3:]), boxes[:, :3]
         )
-        label = "_".join(re.findall(r"[^\W\d_]+", item.findtext("objectType", "").lower())) or "misc"
+        label = label_of(item.findtext("objectType", ""))
         trajectory = Trajectory(frame_times[frames], world_from_box)
         tracks.append(Track(str(index), label, (length, width, height), trajectory))
     return tuple(tracks)

@@ -1,13 +1,14 @@
 """A manifest, as a `DriveLog`."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from real2sim.logs.captures import image_capture, sweep_capture
-from real2sim.logs.model import DriveLog, LogCamera, LogLidar, Track
+from real2sim.logs.model import DriveLog, LogCamera, LogLidar, Sequences, Track
 from real2sim.logs.plain.manifest import (
     MANIFEST_NAME,
     SHUTTER_DIRECTIONS,
@@ -23,9 +24,10 @@ from real2sim.support.arrays import Array
 LAYOUT = "plain"
 
 
-def is_plain_log(path: Path) -> bool:
-    """Whether `path` is a JSON file, or a folder with a manifest in it."""
-    return (path / MANIFEST_NAME).is_file() or (path.suffix.lower() == ".json" and path.is_file())
+def sequences(path: Path) -> Sequences:
+    """`path`, if it is a JSON file or a folder with a manifest in it."""
+    is_log = (path / MANIFEST_NAME).is_file() or (path.suffix.lower() == ".json" and path.is_file())
+    return {"": partial(read_plain_log, path)} if is_log else {}
 
 
 def read_plain_log(path: Path) -> DriveLog:

@@ -10,7 +10,7 @@ TIME_SLACK = 0.2
 """Seconds past its last pose for which a body is taken to move on, to meet a sensor that fires later."""
 
 _SECTORS = 180
-"""Of a turn, each measured from one pose."""
+"""Of a sweep, each measured from one pose."""
 _SPEED_SECONDS = 0.4
 """To either side, over which an actor's velocity is taken. Single boxes are too noisy."""
 _LEAST_SPEED = 0.7
@@ -22,7 +22,7 @@ def steady_sweep(log: DriveLog, frame: int) -> Array:
     time, clouds = log.frame_times[frame], [np.zeros((0, 3), np.float32)]
     ego_from_world = np.linalg.inv(log.ego.at(time, extrapolate=TIME_SLACK))
     for lidar in (lidar for lidar in log.lidars if frame in lidar.sweeps):
-        points, times = _placed(log, lidar, frame, ego_from_world)
+        points, times = placed_sweep(log, lidar, frame, ego_from_world)
         for track in log.tracks if (times != time).any() else ():
             if track.trajectory.times[0] - TIME_SLACK < time < track.trajectory.times[-1] + TIME_SLACK:
                 _carry(track, time, ego_from_world, points, times)
@@ -30,16 +30,17 @@ def steady_sweep(log: DriveLog, frame: int) -> Array:
     return np.concatenate(clouds)
 
 
-def _placed(log: DriveLog, lidar: LogLidar, frame: int, ego_from_world: Array) -> tuple[Array, Array]:
-    """Its points [N, 3], and the time [N] of each."""
+def placed_sweep(log: DriveLog, lidar: LogLidar, frame: int, here_from_world: Array) -> tuple[Array, Array]:
+    """Where its points [N, 3] were measured, in any frame that stands still, and when [N]."""
     sweep = lidar.sweeps[frame]
-    points = sweep.load()[:, :3]
+    points = sweep.load()
     delays = lidar.delays(points)
-    shares = np.linspace(-0.5, 0.5, _SECTORS + 1)
-    poses = log.ego.at(sweep.time + lidar.turn_seconds * shares, extrapolate=TIME_SLACK)
-    poses = (ego_from_world @ poses @ lidar.ego_from_lidar)[:, :3].astype(np.float32)
-    own = poses[np.rint((delays / (lidar.turn_seconds or 1) + 0.5) * _SECTORS).astype(int)]
-    return np.einsum("nij,nj->ni", own[..., :3], points) + own[..., 3], sweep.time + delays.astype(float)
+    reach = 0.0 if lidar.corrected else float(np.abs(delays).max(initial=0))
+    poses = log.ego.at(sweep.time + reach * np.linspace(-1, 1, _SECTORS + 1), extrapolate=TIME_SLACK)
+    poses = (here_from_world @ poses @ lidar.ego_from_lidar)[:, :3].astype(np.float32)
+    own = poses[np.rint((delays / (reach or np.inf) + 1) * (_SECTORS / 2)).astype(int)]
+    placed = np.einsum("nij,nj->ni", own[..., :3], points[:, :3]) + own[..., 3]
+    return placed, sweep.time + delays.astype(float)
 
 
 def _carry(track: Track, time: float, ego_from_world: Array, points: Array, times: Array) -> None:

@@ -1,0 +1,1 @@
+"""Splat files, meshes and scenes into one another."""

@@ -1,0 +1,7 @@
+from pathlib import Path
+
+from real2sim.logs.model import Sequences
+
+
+def sequences(path: Path) -> Sequences:
+    return {}
