@@ -1,28 +1,21 @@
 """The manifest's schema, and its checks. `docs/logs.md` describes it for those who write one."""
 
-import difflib
-import json
 import math
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
-    ValidationError,
     model_validator,
 )
 
-from real2sim.logs.text import read_text
+from real2sim.logs.documents import Entry, read_document, refuse_repeats, validate_document
 from real2sim.scene.lenses import MAX_READOUT, LensModel
-from real2sim.support.errors import InputError
 
 MANIFEST_NAME = "log.json"
 MAX_FRAMES = 100_000
@@ -30,6 +23,7 @@ MAX_SENSORS = 64
 MAX_TRACKS = 10_000
 MAX_IMAGE_SIDE = 8192
 SHUTTER_DIRECTIONS = {"down": (0, 1), "up": (0, -1), "right": (1, 0), "left": (-1, 0)}
+_WHAT = "drive log manifest"
 _MIN_FRAME_GAP_NS = 1_000_000
 _POSE_MARGIN_NS = 200_000_000
 """How far a frame may lie outside the span of the ego's poses."""
@@ -75,22 +69,7 @@ Coordinate = Annotated[float, Field(ge=-1e8, le=1e8)]
 Side = Annotated[int, Field(ge=1, le=MAX_IMAGE_SIDE), BeforeValidator(_whole)]
 
 
-class _Entry(BaseModel):
-    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _name_unknown_key(cls, value: Any) -> Any:
-        """A misspelt key is the cause of the missing one, so it is reported first."""
-        for key in value if isinstance(value, dict) else ():
-            if key not in cls.model_fields:
-                nearest = difflib.get_close_matches(key, cls.model_fields, n=1)
-                hint = f"did you mean {nearest[0]!r}?" if nearest else f"known: {', '.join(cls.model_fields)}"
-                raise ValueError(f"unknown key {key[:64]!r} ({hint})")
-        return value
-
-
-class Quaternion(_Entry):
+class Quaternion(Entry):
     w: float
     x: float
     y: float
@@ -104,7 +83,7 @@ class Quaternion(_Entry):
         return self
 
 
-class Pose(_Entry):
+class Pose(Entry):
     translation: Annotated[list[Coordinate], Field(min_length=3, max_length=3)]
     rotation: Quaternion = Quaternion(w=1, x=0, y=0, z=0)
 
@@ -113,12 +92,12 @@ class TimedPose(Pose):
     time_ns: Nanoseconds
 
 
-class Shutter(_Entry):
+class Shutter(Entry):
     direction: Literal["down", "up", "right", "left"] = "down"
     readout_ns: Annotated[int, Field(ge=0, le=round(MAX_READOUT * 1e9)), BeforeValidator(_whole)]
 
 
-class CameraEntry(_Entry):
+class CameraEntry(Entry):
     """`cx` and `cy` follow OpenCV: the first pixel's centre is (0, 0)."""
 
     name: Name
@@ -141,26 +120,26 @@ class CameraEntry(_Entry):
         return self
 
 
-class LidarEntry(_Entry):
+class LidarEntry(Entry):
     name: Name
     ego_from_lidar: Pose
     max_intensity: Positive = 1.0
     turn_ns: Annotated[int, Field(ge=-(10**9), le=10**9), BeforeValidator(_whole)] = 0
 
 
-class FileEntry(_Entry):
+class FileEntry(Entry):
     path: FilePath
     time_ns: Nanoseconds | None = None
     """The frame's time, unless this is given."""
 
 
-class FrameEntry(_Entry):
+class FrameEntry(Entry):
     time_ns: Nanoseconds
     files: dict[str, Annotated[FileEntry, BeforeValidator(_path_alone)]]
     """By the sensor's name."""
 
 
-class TrackEntry(_Entry):
+class TrackEntry(Entry):
     id: Annotated[TrackId, BeforeValidator(_integer_as_text)]
     label: Name
     length: Positive
@@ -169,7 +148,7 @@ class TrackEntry(_Entry):
     poses: Annotated[list[TimedPose], Field(min_length=1)]
 
 
-class Manifest(_Entry):
+class Manifest(Entry):
     format: Literal["real2sim-log"]
     version: Literal[1]
     generator: str | None = None
@@ -183,8 +162,8 @@ class Manifest(_Entry):
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
         sensors = [camera.name for camera in self.cameras] + [lidar.name for lidar in self.lidars]
-        _refuse_repeats("sensor name", sensors)
-        _refuse_repeats("track id", (track.id for track in self.tracks))
+        refuse_repeats("sensor name", sensors)
+        refuse_repeats("track id", (track.id for track in self.tracks))
         for index, frame in enumerate(self.frames):
             for name in sorted(frame.files.keys() - sensors):
                 raise ValueError(f"frames[{index}].files: no sensor named {name!r} ({', '.join(sensors)})")
@@ -192,10 +171,10 @@ class Manifest(_Entry):
 
     @model_validator(mode="after")
     def _times_agree(self) -> Self:
-        _require_rising("frames", self.frames)
-        _require_rising("ego_poses", self.ego_poses)
+        require_rising("frames", self.frames)
+        require_rising("ego_poses", self.ego_poses)
         for index, track in enumerate(self.tracks):
-            _require_rising(f"tracks[{index}].poses", track.poses)
+            require_rising(f"tracks[{index}].poses", track.poses)
         if 0 < self.frames[-1].time_ns - self.frames[0].time_ns < (len(self.frames) - 1) * _MIN_FRAME_GAP_NS:
             raise ValueError("frames: are less than a millisecond apart; time_ns must be in nanoseconds")
         start, end = self.ego_poses[0].time_ns, self.ego_poses[-1].time_ns
@@ -209,46 +188,15 @@ class Manifest(_Entry):
         return self
 
 
-def _refuse_repeats(kind: str, names: Iterable[str]) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise ValueError(f"the {kind} {name!r} appears {count} times")
-
-
-def _require_rising(key: str, entries: Sequence[FrameEntry | TimedPose]) -> None:
+def require_rising(key: str, entries: Sequence[FrameEntry | TimedPose]) -> None:
     for index, (before, after) in enumerate(pairwise(entries), start=1):
         if after.time_ns <= before.time_ns:
             raise ValueError(f"{key}[{index}].time_ns: is not later than the one before it")
 
 
-def _object_without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    result = dict(pairs)
-    if len(result) < len(pairs):
-        _refuse_repeats("key", (key for key, _ in pairs))
-    return result
-
-
 def read_manifest(path: Path) -> Manifest:
-    text = read_text(path, "manifest")
-    try:
-        document = json.loads(text, object_pairs_hook=_object_without_repeats)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: is not valid JSON: {error}") from None
-    return validate_manifest(document, path)
+    return read_document(path, Manifest, _WHAT)
 
 
-def validate_manifest(document: Any, where: Path) -> Manifest:
-    """The manifest in a JSON `document`, or an `InputError` naming the first key at fault."""
-    if not isinstance(document, dict) or document.get("format") != "real2sim-log":
-        raise InputError(f'{where}: is not a drive log manifest (it lacks "format": "real2sim-log")')
-    if isinstance(version := document.get("version"), int) and version != 1:
-        raise InputError(f"{where}: has version {version}, but this release reads version 1")
-    try:
-        return Manifest.model_validate(document)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])
-        cause = fault["msg"].removeprefix("Value error, ")
-        if not isinstance(fault["input"], dict | list):
-            cause += f" (found {fault['input']!r:.40})"
-        raise InputError(": ".join(filter(None, (str(where), key.removeprefix("."), cause)))) from None
+def validate_manifest(document: Any, path: Path) -> Manifest:
+    return validate_document(document, path, Manifest, _WHAT)
