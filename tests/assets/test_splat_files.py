@@ -161,7 +161,7 @@ def test_what_is_not_splats_is_named(tmp_path):
     assert "is a mesh" in refusal(cloud)
     assert "no such file" in refusal(tmp_path / "absent.ply")
     assert "is a folder" in refusal(tmp_path)
-    assert "(.ply, .splat)" in refusal(cloud.rename(tmp_path / "a.spz"))
+    assert "(.ply, .splat, .spz" in refusal(cloud.rename(tmp_path / "a.ksplat"))
     columns["z"][:] = np.nan
     assert "none of its 3 Gaussians" in refusal(write_ply(tmp_path / "a.ply", columns))
 

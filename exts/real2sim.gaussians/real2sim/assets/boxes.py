@@ -29,7 +29,7 @@ class UprightBox:
     """[3] length, width and height."""
 
 
-def fit_box(gaussians: Gaussians, upright_from_file: Rotation) -> UprightBox:
+def fit_box(gaussians: Gaussians, upright_from_file: Rotation, *, may_turn: bool = True) -> UprightBox:
     """The box with the least footprint, once the Gaussians are turned by `upright_from_file`."""
     count = len(gaussians)
     sample = gaussians.select(np.random.default_rng(0).choice(count, min(count, _MAX_SAMPLES), replace=False))
@@ -40,12 +40,24 @@ def fit_box(gaussians: Gaussians, upright_from_file: Rotation) -> UprightBox:
     kept = ((points >= low - margin) & (points <= high + margin)).all(axis=1)
     points, weights = points[kept], weights[kept]
 
-    heading = _heading(points, weights)
+    heading = _heading(points, weights) if may_turn else Rotation.identity()
     low, high = _span(heading.apply(points, inverse=True), weights, _EDGE_TRIM)
-    # A flat or lone splat still needs a body.
-    size = np.maximum(high - low, 2 * float(np.median(sample.scales[kept].max(axis=1))))
-    size = np.maximum(size, 0.01 * size.max() or 1.0)
+    size = _solid(high - low, sample.scales[kept])
     return UprightBox(heading, (low + high) / 2 - (0, 0, size[2] / 2), size)
+
+
+def model_box(gaussians: Gaussians, upright_from_file: Rotation) -> UprightBox:
+    """Around all of something that was modelled: it has no floaters, and faces the way that it should."""
+    points = upright_from_file.apply(gaussians.means.astype(np.float64))
+    low, high = points.min(axis=0), points.max(axis=0)
+    size = _solid(high - low, gaussians.scales)
+    return UprightBox(Rotation.identity(), (low + high) / 2 - (0, 0, size[2] / 2), size)
+
+
+def _solid(size: Array, scales: Array) -> Array:
+    """A flat or lone splat still needs a body."""
+    size = np.maximum(size, 2 * float(np.median(scales.max(axis=1))))
+    return np.maximum(size, 0.01 * size.max() or 1.0)
 
 
 def _heading(points: Array, weights: Array) -> Rotation:

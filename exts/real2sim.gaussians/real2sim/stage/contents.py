@@ -16,6 +16,7 @@ from real2sim.support.errors import InputError
 
 MAX_INSTANCE = 65535
 """Instance images have 16 bits."""
+NUREC_FIELD_TYPE = "OmniNuRecFieldAsset"
 
 _LIVE_OR_NOT = Usd.TraverseInstanceProxies(Usd.PrimIsDefined & ~Usd.PrimIsAbstract)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pxr import Sdf, Tf, Usd, UsdGeom, UsdUtils
+from pxr import Ar, Sdf, Tf, Usd, UsdGeom, UsdUtils
 
 from real2sim.support.errors import InputError
 from real2sim.support.files import atomic_output
@@ -40,6 +40,12 @@ def open_stage(path: Path, *, whole: bool = True) -> Usd.Stage:
     if not UsdGeom.GetStageMetersPerUnit(stage) > 0 or not stage.GetTimeCodesPerSecond() > 0:
         raise InputError(f"{path}: its metersPerUnit and timeCodesPerSecond must be above 0")
     return stage
+
+
+def source_files(stage: Usd.Stage) -> set[Path]:
+    """Every file that it is composed from."""
+    used = [layer.realPath for layer in stage.GetUsedLayers() if layer.realPath]
+    return {Path(Ar.SplitPackageRelativePathOuter(path)[0]).resolve() for path in used}
 
 
 def composition_problems(stage: Usd.Stage, name: object) -> list[str]:

@@ -23,7 +23,7 @@ from real2sim.stage import schema
 from real2sim.stage.actors import StageActor
 from real2sim.stage.cameras import has_rolling_shutter, read_view
 from real2sim.stage.colliders import read_collider
-from real2sim.stage.contents import Contents, by_name, find_contents
+from real2sim.stage.contents import NUREC_FIELD_TYPE, Contents, by_name, find_contents
 from real2sim.stage.materials import bound_material, surface_friction, zone_prims
 from real2sim.stage.opening import open_stage
 from real2sim.stage.schema import authored, has_api
@@ -70,8 +70,10 @@ class SceneStage:
             authored(prim, "positions") or authored(prim, "positionsh") for prim in self._contents.splats
         ):
             found = ", ".join(f"{count} {kind}" for kind, count in self._contents.types.most_common(6))
+            is_nurec = NUREC_FIELD_TYPE in self._contents.types
             raise InputError(
                 f"{self.source}: has no {schema.SPLAT_TYPE} with positions (found: {found or 'no prims'})"
+                + ("; it is a NuRec package, so convert it first" if is_nurec else "")
             )
 
     @classmethod
@@ -197,8 +199,11 @@ class SceneStage:
 
     def background(self, time_s: float = 0.0) -> list[Placed]:
         """The splats that are drawn, and part of no actor."""
+        return list(self.background_by_prim(time_s).values())
+
+    def background_by_prim(self, time_s: float = 0.0) -> dict[Sdf.Path, Placed]:
         drawn = (reader for reader, owner in self._splats if owner is None and is_drawn(reader.prim, time_s))
-        return [reader.placed(time_s) for reader in drawn]
+        return {reader.prim.GetPath(): reader.placed(time_s) for reader in drawn}
 
     def ground(self) -> Ground:
         """From the road's mesh, or else the background. It is kept until those change."""
