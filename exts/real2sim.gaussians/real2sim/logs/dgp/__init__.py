@@ -1,0 +1,1 @@
+"""Toyota Research Institute's Dataset Governance Policy, the layout of DDAD."""

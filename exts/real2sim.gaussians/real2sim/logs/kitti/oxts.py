@@ -1,13 +1,12 @@
 """KITTI's GPS and IMU records, as poses in a metric world with x east, y north and z up."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterable
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from real2sim.logs.text import parse_numbers, read_text
-from real2sim.scene.poses import rigid
+from real2sim.logs.text import parse_numbers
+from real2sim.scene.poses import Trajectory, rigid
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 
@@ -15,18 +14,24 @@ _EARTH_RADIUS = 6_378_137.0
 _FIELDS = 30
 
 
-def read_oxts(paths: Sequence[Path]) -> Array:
-    """`map_from_imu` [T, 4, 4] for one-record files, in a Mercator map that is true to scale at the first."""
-    records = np.array([_read_record(path) for path in paths])
+def oxts_path(
+    times: Array, texts: Iterable[tuple[str, str]]
+) -> tuple[Trajectory, tuple[float, float, float]]:
+    """The IMU's path from its first position, and that position in a Mercator map true to scale there.
+
+    `texts` has, for each of `times`, a record and the place that it was read from.
+    """
+    records = np.array([_parse_record(text, where) for text, where in texts])
     latitude, longitude = np.radians(records[:, :2]).T
     radius = _EARTH_RADIUS * np.cos(latitude[0])
     north = radius * np.log(np.tan(np.pi / 4 + latitude / 2))
     position = np.column_stack([radius * longitude, north, records[:, 2]])
-    return rigid(Rotation.from_euler("xyz", records[:, 3:6]), position)
+    poses = rigid(Rotation.from_euler("xyz", records[:, 3:6]), position - position[0])
+    return Trajectory(times, poses), tuple(position[0].tolist())
 
 
-def _read_record(path: Path) -> Array:
-    record = parse_numbers(read_text(path, "GPS record"), _FIELDS, str(path))
+def _parse_record(text: str, where: str) -> Array:
+    record = parse_numbers(text, _FIELDS, where)
     if abs(record[0]) >= 90 or abs(record[1]) > 180:
-        raise InputError(f"{path}: latitude {record[0]:g} and longitude {record[1]:g} are not on Earth")
+        raise InputError(f"{where}: latitude {record[0]:g} and longitude {record[1]:g} are not on Earth")
     return record

@@ -6,20 +6,20 @@ from pathlib import Path
 import numpy as np
 
 from real2sim.logs.captures import image_capture, sweep_capture
-from real2sim.logs.check import is_upright
 from real2sim.logs.kitti.calibration import CalibrationFile
-from real2sim.logs.kitti.oxts import read_oxts
+from real2sim.logs.kitti.oxts import oxts_path
 from real2sim.logs.kitti.timestamps import read_timestamps
 from real2sim.logs.kitti.tracklets import read_tracklets
 from real2sim.logs.model import DriveLog, LogCamera, LogLidar, Sequences, Track
+from real2sim.logs.text import read_text
 from real2sim.scene.poses import Trajectory
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 
 LAYOUT = "kitti-raw"
-_COLOUR_CAMERAS = ("image_02", "image_03")
+COLOUR_CAMERAS = ("image_02", "image_03")
 _GREY_CAMERAS = ("image_00", "image_01")
-_TURN_SECONDS = -0.1036
+TURN_SECONDS = -0.1036
 """The velodyne turns clockwise, once a frame, and raw sweeps are not corrected for the motion meanwhile."""
 _CLOCK_SKEW = 0.1
 """Seconds by which a sweep may lie outside the span of the GPS records."""
@@ -27,7 +27,7 @@ _CLOCK_SKEW = 0.1
 
 def sequences(path: Path) -> Sequences:
     """`path`, if it is a drive's folder, complete or not."""
-    streams = (*_COLOUR_CAMERAS, *_GREY_CAMERAS, "velodyne_points", "oxts")
+    streams = (*COLOUR_CAMERAS, *_GREY_CAMERAS, "velodyne_points", "oxts")
     is_drive = any((path / stream / "data").is_dir() for stream in streams)
     return {"": partial(read_drive, path)} if is_drive else {}
 
@@ -38,22 +38,20 @@ def read_drive(drive: Path) -> DriveLog:
     ego_from_lidar = np.linalg.inv(_calibration(drive, "calib_imu_to_velo.txt").transform("R", "T"))
     lidar_calibration = _calibration(drive, "calib_velo_to_cam.txt")
     camera0_from_lidar = lidar_calibration.transform("R", "T")
-    if not is_upright(np.linalg.inv(camera0_from_lidar)):
-        raise InputError(
-            f"{lidar_calibration.path}: turns the cameras over; R and T must take the velodyne's points "
-            "to the camera, and not the other way round"
-        )
+    lidar_calibration.refuse_inverted(camera0_from_lidar, "R and T")
+    rectified_from_lidar = camera_calibration.transform("R_rect_00") @ camera0_from_lidar
 
     clock = _Clock(drive, names[0])
     ego, origin = _read_ego(drive, clock)
     cameras = []
     for name in names:
-        lens, camera_from_camera0 = camera_calibration.rectified_camera(name[-2:])
+        size = camera_calibration.numbers(f"S_rect_{name[-2:]}", 2)
+        lens, camera_from_rectified = camera_calibration.rectified_camera(f"P_rect_{name[-2:]}", *size)
         images = {
             frame: image_capture(time, _data_file(drive, name, frame, ".png"), lens)
             for frame, time in clock.times(name).items()
         }
-        ego_from_camera = ego_from_lidar @ np.linalg.inv(camera_from_camera0 @ camera0_from_lidar)
+        ego_from_camera = ego_from_lidar @ np.linalg.inv(camera_from_rectified @ rectified_from_lidar)
         cameras.append(LogCamera(name, lens, ego_from_camera, images))
 
     sweep_times = clock.times("velodyne_points") if (drive / "velodyne_points").is_dir() else {}
@@ -61,7 +59,7 @@ def read_drive(drive: Path) -> DriveLog:
         frame: sweep_capture(time, _data_file(drive, "velodyne_points", frame, ".bin"))
         for frame, time in sweep_times.items()
     }
-    lidars = (LogLidar("velodyne", ego_from_lidar, sweeps, _TURN_SECONDS),) if sweeps else ()
+    lidars = (LogLidar("velodyne", ego_from_lidar, sweeps, TURN_SECONDS),) if sweeps else ()
 
     tracks: tuple[Track, ...] = ()
     if (tracklet_file := drive / "tracklet_labels.xml").exists():
@@ -88,7 +86,7 @@ class _Clock:
 
 
 def _camera_names(drive: Path) -> list[str]:
-    for choice in (_COLOUR_CAMERAS, _GREY_CAMERAS):
+    for choice in (COLOUR_CAMERAS, _GREY_CAMERAS):
         if names := [name for name in choice if (drive / name).is_dir()]:
             return names
     raise InputError(f"{drive}: this KITTI drive has no camera folder, such as image_02")
@@ -108,7 +106,5 @@ def _data_file(drive: Path, stream: str, frame: int, suffix: str) -> Path:
 def _read_ego(drive: Path, clock: _Clock) -> tuple[Trajectory, tuple[float, float, float]]:
     # Syncing gives each frame its nearest GPS record, so across a gap one record serves several frames.
     frame_at = {time: frame for frame, time in clock.times("oxts", repeats=True).items()}
-    poses = read_oxts([_data_file(drive, "oxts", frame, ".txt") for frame in frame_at.values()])
-    east, north, up = poses[0, :3, 3].tolist()
-    poses[:, :3, 3] -= (east, north, up)
-    return Trajectory(np.array(list(frame_at)), poses), (east, north, up)
+    paths = [_data_file(drive, "oxts", frame, ".txt") for frame in frame_at.values()]
+    return oxts_path(np.array(list(frame_at)), ((read_text(path, "GPS record"), str(path)) for path in paths))

@@ -1,0 +1,1 @@
+"""The PandaSet data set."""
