@@ -1,6 +1,7 @@
 """The words of `real2sim edit`: each edit is a verb, an actor, and settings as KEY=VALUE."""
 
 import dataclasses
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from real2sim.stage.changes import (
     Bend,
     Duplicate,
     Edit,
+    Insert,
     Move,
     Remove,
     Retime,
@@ -33,7 +35,10 @@ _SETTINGS = {
     "velocity": (*_VECTOR, "time"),
     "material": ("type", "zone", *VALUE_NAMES),
     "wall": (*_VECTOR, "time", "degrees", "width", "height", "thickness", "name"),
+    "insert": (*_VECTOR, "near", "time", "degrees", "name", "label", "size", "scale", "actor"),
 }
+_TEXTS = ("name", "type", "zone", "near", "label", "actor", "axis")
+_AXIS = re.compile("[-+]?[xyz]", re.IGNORECASE)
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
 
 
@@ -45,6 +50,8 @@ def parse_edits(words: Sequence[str]) -> list[Edit]:
         for key, _, text in (pair.partition("=") for pair in pairs):
             if (name := key.replace("-", "_")) not in _SETTINGS[verb]:
                 raise unknown_name("setting", key, _SETTINGS[verb], phrase)
+            if verb == "insert" and name == "up" and _AXIS.fullmatch(text):
+                name = "axis"  # A number is a part of the vector.
             if name in settings:
                 raise InputError(f"{phrase}: {key} is given twice")
             settings[name] = _value(name, text, phrase)
@@ -62,6 +69,8 @@ def _phrases(words: Sequence[str]) -> Iterator[tuple[str, str | None, list[str]]
             raise unknown_name("edit", verb, _SETTINGS, "real2sim edit")
         # Only a wall can do without an actor, so elsewhere an actor may be named like a verb.
         named = rest and "=" not in rest[-1] and (verb != "wall" or rest[-1] not in _SETTINGS)
+        # A file's name may hold an equals sign.
+        named = named or (verb == "insert" and rest and rest[-1].partition("=")[0] not in _SETTINGS[verb])
         actor = rest.pop() if named else None
         pairs = []
         while rest and "=" in rest[-1]:
@@ -73,7 +82,7 @@ def _phrases(words: Sequence[str]) -> Iterator[tuple[str, str | None, list[str]]
 
 
 def _value(name: str, text: str, phrase: str) -> str | bool | float:
-    if name in ("name", "type", "zone"):
+    if name in _TEXTS:
         return text
     try:
         return _TRUTH[text.lower()] if name == "standing" else float(text)
@@ -85,7 +94,9 @@ def _value(name: str, text: str, phrase: str) -> str | bool | float:
 
 def _edit(verb: str, actor: str | None, settings: dict[str, Any]) -> Edit:
     parts = {name: settings.pop(name) for name in _VECTOR if name in settings}
-    if verb in ("move", "bend", "velocity", "wall") and not parts:
+    if verb == "insert" and actor is None:
+        raise InputError("name a file after it")
+    if verb in ("move", "bend", "velocity", "wall", "insert") and not parts:
         raise InputError(f"give at least one of {', '.join(f'{name}=' for name in _VECTOR)}")
     vector = Vector(**parts)
     if verb == "wall":
@@ -109,6 +120,8 @@ def _edit(verb: str, actor: str | None, settings: dict[str, Any]) -> Edit:
             return Retime(actor, **settings)
         case "duplicate":
             return Duplicate(actor, vector, **settings)
+        case "insert":
+            return Insert(actor, vector, up=settings.pop("axis", None), **settings)
         case "velocity":
             return SetVelocity(actor, vector, **settings)
         case "material":

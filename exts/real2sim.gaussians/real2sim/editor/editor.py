@@ -1,8 +1,9 @@
 """A stage being edited: its selection, its edits with undo, its clock and its long jobs."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from pxr import Sdf, Tf, Usd
@@ -19,9 +20,10 @@ from real2sim.editor.route import Route
 from real2sim.editor.watcher import Watcher
 from real2sim.scene.snapshot import Snapshot
 from real2sim.stage.actors import StageActor
-from real2sim.stage.changes import Duplicate, Edit, Retime, Vector
+from real2sim.stage.changes import AddActor, Duplicate, Edit, Insert, Retime, Vector
 from real2sim.stage.edit import apply_edit, clear_velocity
 from real2sim.stage.importing import reference_scene
+from real2sim.stage.layers import loose_folder
 from real2sim.stage.opening import exported, usd_message
 from real2sim.stage.read import SceneStage
 from real2sim.support.arrays import Array
@@ -51,6 +53,7 @@ class Editor:
         self._history = History() if history else None
         self._warnings = Warnings()
         self._document: Document | None = None
+        self._scratch: TemporaryDirectory[str] | None = None
         self._gesture: Recorder | None = None
         self._saved_step: Step | None = None
         self._selected: str | None = None
@@ -142,6 +145,8 @@ class Editor:
         if document := self._document:
             self._document = None
             document.close()
+        if self._scratch:
+            self._scratch.cleanup()
 
     # Selection
 
@@ -197,11 +202,11 @@ class Editor:
 
     def duplicate(self, actor: str) -> Step:
         """Add a copy ahead of it, and select that."""
-        before = {other.path for other in self.actors}
-        by = Vector(lengths=1.5)
-        step = self._edit("Duplicate", lambda scene, now: apply_edit(scene, Duplicate(actor, by, time=now)))
-        self._selected = next(other.path for other in self.actors if other.path not in before)
-        return step
+        return self._add("Duplicate", lambda now: Duplicate(actor, Vector(lengths=1.5), time=now))
+
+    def add_actor(self, prepared: AddActor) -> Step:
+        """Add what `prepare` has made, and select it."""
+        return self._add("Insert", lambda _: prepared)
 
     def import_scene(self, usd_file: Path | str) -> Step:
         session = self.stage.GetSessionLayer()
@@ -252,6 +257,24 @@ class Editor:
         """Run `work`, which must not touch the stage, beside the host."""
         self.jobs.append(job := Job(title, work, then))
         return job
+
+    def prepare(self, edit: Insert, then: Then, folder: Path | None = None) -> Job:
+        """Make the asset for `add_actor`, in `folder`. Without one, it is kept until `save` copies it."""
+        self._watcher.needed_scene()
+        frozen, kept = Frozen(self.stage), folder or self.scratch()
+
+        def work(_: Progress) -> AddActor:
+            from real2sim.assets.inserting import Inserter
+
+            with closing(Inserter(kept)) as inserter:
+                return inserter.prepare(frozen.open(), edit)
+
+        return self.start("Inserting", work, then)
+
+    def scratch(self) -> Path:
+        """A folder that lasts until the editor closes."""
+        self._scratch = self._scratch or loose_folder()
+        return Path(self._scratch.name)
 
     def bake(self, file: Path | str, then: Then = None) -> Job:
         """Simulate to the playback's end, going on from what has been played, and write a `.usdc`."""
@@ -323,6 +346,12 @@ class Editor:
             return lambda _: None
         end = self.playback.end_from(take.start)
         return lambda progress: take.samples(end, progress)
+
+    def _add(self, name: str, edit_at: Callable[[float], Edit]) -> Step:
+        before = {other.path for other in self.actors}
+        step = self._edit(name, lambda scene, now: apply_edit(scene, edit_at(now)))
+        self._selected = next(other.path for other in self.actors if other.path not in before)
+        return step
 
     def _edit(self, name: str, action: Callable[[SceneStage, float], object]) -> Step:
         return self._change(name, lambda: action(self._watcher.needed_scene(), self.playback.time))

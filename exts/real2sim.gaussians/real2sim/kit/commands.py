@@ -10,7 +10,16 @@ from real2sim.editor.history import Step
 from real2sim.editor.notices import failure
 from real2sim.kit.notifications import post
 from real2sim.kit.parts import Part
-from real2sim.stage.changes import AddWall, Bend, Remove, SetMaterial, SetVelocity, TuneMaterial, Vector
+from real2sim.stage.changes import (
+    AddActor,
+    AddWall,
+    Bend,
+    Remove,
+    SetMaterial,
+    SetVelocity,
+    TuneMaterial,
+    Vector,
+)
 from real2sim.stage.presets import material_preset
 
 if TYPE_CHECKING:
@@ -64,6 +73,19 @@ class Real2SimDuplicate(_Edit):
         step = editor.duplicate(self.actor)
         if copy := editor.selection:
             self.session.selection.select(copy.path)
+        return step
+
+
+@dataclass(eq=False)
+class Real2SimAddActor(_Edit):
+    """Add what `Editor.prepare` has made of an `Insert`, and select it."""
+
+    actor: AddActor
+
+    def edit(self, editor: Editor) -> Step:
+        step = editor.add_actor(self.actor)
+        if added := editor.selection:
+            self.session.selection.select(added.path)
         return step
 
 

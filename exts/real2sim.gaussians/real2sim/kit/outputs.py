@@ -9,6 +9,7 @@ from real2sim.editor.editor import Editor
 from real2sim.editor.notices import Notice
 from real2sim.kit.commands import Real2SimAttachBake, Real2SimImport, run
 from real2sim.kit.notifications import post
+from real2sim.stage.layers import assets_folder
 from real2sim.support.files import free_name
 
 VIDEO_FPS = 30.0
@@ -18,6 +19,11 @@ def default_folder(stage: Usd.Stage) -> Path:
     """Beside the stage's file, or under the user's home for a stage that has none on disk."""
     file = Path(stage.GetRootLayer().realPath)
     return file.parent if file.is_file() else Path.home() / "Real2Sim"
+
+
+def kept_assets(stage: Usd.Stage) -> Path:
+    """The folder for what is inserted into the stage."""
+    return assets_folder(default_folder(stage) / (Path(stage.GetRootLayer().realPath).name or "untitled"))
 
 
 def package(editor: Editor, source: Path, folder: Path, *, up: str | None, add_to_stage: bool) -> None:

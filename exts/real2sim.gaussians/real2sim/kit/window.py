@@ -8,6 +8,7 @@ from omni.kit.menu.utils import MenuItemDescription, add_menu_items, refresh_men
 
 from real2sim.editor.editor import Editor
 from real2sim.kit.actor_panels import ActorList, VelocityFields
+from real2sim.kit.insert_fields import InsertFields
 from real2sim.kit.material_fields import MaterialFields
 from real2sim.kit.parts import Part
 from real2sim.kit.settings import EXTENSION, SHOW_WINDOW
@@ -95,6 +96,8 @@ class Window(Part):
                         self._velocity = VelocityFields(session)
                     with _section("Material"):
                         self._material = MaterialFields()
+                with _section("Insert"):
+                    self._insert = InsertFields(session)
                 with _section("Simulation"):
                     self._simulation = SimulationPanel(session)
                 with _section("Bake and render"):

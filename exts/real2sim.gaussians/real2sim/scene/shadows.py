@@ -1,10 +1,12 @@
-"""A vehicle's shadow: the sky that it hides from the road, and the sun. It is drawn as faint black discs."""
+"""An actor's shadow: the sky that it hides from the road, and the sun. It is drawn as faint black discs."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
 from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
 from real2sim.support.arrays import Array
@@ -24,6 +26,15 @@ _SPREAD = 0.65
 _SKY_REACH, _CAR_WIDTH = 0.9, 1.5
 """Metres around a car in which it hides some sky. What is narrower hides less, and less far."""
 _PENUMBRA = 0.12
+_LOW_LIFT, _CLEAR_OF_IT = 0.035, (0.08, 0.4)
+"""Metres. Beside something small, a shadow at `LIFT` would cut through it: it rises between these gaps."""
+_OUTLINE_MARGIN, _DARKEST = 0.6, 0.97
+"""Metres around something a metre tall in which it hides some sky, and the most that it hides."""
+_SKY_WAYS = [
+    (math.sqrt(share) * math.cos(2.4 * index), math.sqrt(share) * math.sin(2.4 * index), math.sqrt(1 - share))
+    for index, share in enumerate(np.linspace(0.02, 0.92, 16))
+]
+"""Directions from which level ground gets about equal shares of the sky's light."""
 
 
 @dataclass(frozen=True)
@@ -79,11 +90,34 @@ def cast_shadow(
     low, high = reach.min(axis=0) - margin, reach.max(axis=0) + margin
     spacing = (high - low) / discs
     places = low + (np.indices(discs).reshape(2, -1).T + 0.5) * spacing
+    return _discs(places, spacing, shade(hull, places, sun), LIFT)
+
+
+def cast_outline(points: Array, sun: Sunlight) -> Gaussians:
+    """Like `cast_shadow`, for something small. It has the very outline of `points` [V, 3]."""
+    reach = np.concatenate([points[:, :2], *([_thrown(points, sun.direction)] if sun.shade else [])])
+    margin = _OUTLINE_MARGIN * np.clip(np.ptp(points[:, 2]), 0.1, 1)
+    low, high = reach.min(axis=0) - margin, reach.max(axis=0) + margin
+    spacing = (high - low) / _DISCS
+
+    def cover(direction: tuple[float, float, float]) -> Array:
+        cells = ((_thrown(points, direction) - low) / spacing).T
+        counts = np.histogram2d(*cells, _DISCS, [(0, side) for side in _DISCS])[0].astype(np.float32)
+        return cv2.GaussianBlur(counts, (3, 3), 0.5).clip(max=1)
+
+    hidden = np.mean([cover(way) for way in _SKY_WAYS], axis=0)
+    lost = 1 - (1 - _DARKEST * hidden) ** (1 / GAMMA) * (1 - sun.shade * cover(sun.direction))
+    places = low + (np.indices(_DISCS).reshape(2, -1).T + 0.5) * spacing
+    gaps = KDTree(points).query(np.pad(places, ((0, 0), (0, 1))))[0]
+    return _discs(places, spacing, lost.ravel(), np.interp(gaps, _CLEAR_OF_IT, (_LOW_LIFT, LIFT)))
+
+
+def _discs(places: Array, spacing: Array, lost: Array, lift: Array | float) -> Gaussians:
     # Discs overlap, and what each lets through multiplies.
-    opacities = -np.expm1(np.log1p(-shade(hull, places, sun).clip(max=0.97)) / (2 * np.pi * _SPREAD**2))
+    opacities = -np.expm1(np.log1p(-lost.clip(max=0.97)) / (2 * np.pi * _SPREAD**2))
     count = len(places)
     return Gaussians(
-        np.column_stack([places, np.full(count, LIFT)]).astype(np.float32),
+        np.column_stack([places, np.full(count, lift)]).astype(np.float32),
         np.tile(np.array([*(_SPREAD * spacing), 0.002], np.float32), (count, 1)),
         np.tile(np.eye(1, 4, dtype=np.float32), (count, 1)),
         opacities.astype(np.float32),

@@ -5,8 +5,10 @@ An edit's `time` is the moment, in seconds, at which the actor's position and he
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from pathlib import Path
 
 from real2sim.scene.materials import AnyMaterial, Zone
+from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 
 MAX_MAGNITUDE = 1e6
@@ -171,4 +173,63 @@ class AddWall(_Checked):
             raise InputError("a wall placed by forward, left, up or lengths needs an actor to measure from")
 
 
-Edit = Move | Rotate | Bend | Retime | Duplicate | Remove | SetVelocity | SetMaterial | TuneMaterial | AddWall
+@dataclass(frozen=True)
+class Insert(_Checked):
+    """Add an actor from a mesh, a splat file, an actor's asset or another scene. It stands on the road.
+
+    `at` starts from the actor `near`, or else from the ego; but x and y alone start from the world's origin.
+    It faces as they do. `up` and `z` of `at` lift it off the road. A mesh is lit as that place is.
+    """
+
+    file: Path | str
+    at: Vector = _ZERO
+    near: str | None = None
+    time: float = 0.0
+    degrees: float = 0.0
+    """A turn to the left."""
+    name: str | None = None
+    label: str | None = None
+    """Its class, which sets its material and mass. By default a mesh's is read from its file's name."""
+    size: float | None = None
+    """Its longest side, in metres."""
+    scale: float | None = None
+    """In place of `size`: a factor on the size that the file gives it."""
+    up: str | None = None
+    """The file's up axis, such as "z" or "-y"."""
+    actor: str | None = None
+    """Which to take, from a file with several."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.size is not None and self.scale is not None:
+            raise InputError("give size= or scale=, and not both")
+        for name in ("size", "scale"):
+            if (value := getattr(self, name)) is not None and not value > 0:
+                raise InputError(f"{name}={value:g}: must be above 0")
+
+
+@dataclass(frozen=True, eq=False)
+class AddActor:
+    """What an `Insert` becomes once `assets.inserting` has packaged its file and found its place."""
+
+    asset: Path
+    world_from_body: Array
+    name: str | None
+    sun_shade: float
+    """Of the shadow that it casts."""
+
+
+Edit = (
+    Move
+    | Rotate
+    | Bend
+    | Retime
+    | Duplicate
+    | Remove
+    | SetVelocity
+    | SetMaterial
+    | TuneMaterial
+    | AddWall
+    | Insert
+    | AddActor
+)

@@ -1,11 +1,11 @@
 """Applies edits to a scene, as a new layer over it."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import numpy as np
-from pxr import Gf, Sdf, Usd, UsdGeom, UsdPhysics
+from pxr import Gf, Kind, Sdf, Usd, UsdGeom, UsdPhysics
 from scipy.spatial.transform import Rotation
 
 from real2sim.scene.materials import tuned
@@ -14,6 +14,7 @@ from real2sim.stage import schema
 from real2sim.stage.actors import StageActor
 from real2sim.stage.bake import read_bake_notes
 from real2sim.stage.changes import (
+    AddActor,
     AddWall,
     Bend,
     Duplicate,
@@ -27,7 +28,7 @@ from real2sim.stage.changes import (
     TuneMaterial,
     Vector,
 )
-from real2sim.stage.layers import editable_prim, new_layer
+from real2sim.stage.layers import asset_path, editable_prim, new_layer
 from real2sim.stage.materials import bind_material
 from real2sim.stage.motion import has_another_path, read_path, set_samples, write_motion
 from real2sim.stage.paths import (
@@ -50,15 +51,21 @@ MAX_EDITS = 10_000
 _log = logging.getLogger(__name__)
 
 
-def edit_scene(scene: Path | str, edits: Sequence[Edit], output: Path | str) -> Path:
-    """Apply `edits` in order, and save them as the layer `output`. If one is refused, nothing is written."""
+def edit_scene(
+    scene: Path | str,
+    edits: Sequence[Edit],
+    output: Path | str,
+    *,
+    apply: Callable[[SceneStage, Edit], None] | None = None,
+) -> Path:
+    """The body of the public `jobs.editing.edit_scene`, whose `apply` also takes an `Insert`."""
     output = Path(output)
     if not 1 <= len(edits) <= MAX_EDITS:
         raise InputError(f"{output}: a layer takes from 1 to {MAX_EDITS:,} edits, not {len(edits)}")
     with new_layer(SceneStage.open(scene), output) as draft:
         edited = SceneStage(draft.stage)
         for edit in edits:
-            apply_edit(edited, edit)
+            (apply or apply_edit)(edited, edit)
         stale = edited.stale_bake()
     if stale:
         _log.warning("%s: the simulation baked in %s is now stale; simulate again", output, stale)
@@ -97,8 +104,10 @@ def apply_edit(scene: SceneStage, edit: Edit) -> None:
             apply_edit(scene, SetMaterial(edit.actor, material))
         case AddWall():
             _add_wall(scene, edit)
+        case AddActor():
+            _add_actor(scene, edit)
         case _:
-            raise TypeError(f"{edit!r} is not an edit")
+            raise TypeError(f"{edit!r} is not an edit that a stage can take")
 
 
 def carry_actor(scene: SceneStage, name: str, motion: Array, time_s: float) -> None:
@@ -196,6 +205,11 @@ def _duplicate(scene: SceneStage, edit: Duplicate) -> None:
     for attribute in source.prim.GetAuthoredAttributes():
         if attribute.GetName().startswith(("xformOp", "physics:", "real2sim:size")):
             _copy_attribute(attribute, copy.prim)
+    for original, copied in zip(source.splats, copy.splats, strict=False):
+        if shade := original.prim.GetAttribute(
+            "real2sim:sunShade"
+        ):  # An inserted actor's is not in its asset.
+            _copy_attribute(shade, copied.prim)
     if edit.standing or _was_stood_still(source):
         _stand_still(copy, source, edit.time)
     elif has_another_path(source) and has_editable_path(scene, source):
@@ -275,16 +289,39 @@ def _add_wall(scene: SceneStage, edit: AddWall) -> None:
     turn = rigid(Rotation.from_euler("z", edit.degrees, degrees=True))
     world_from_wall = foot @ turn @ rigid(translation=(edit.thickness / 2, 0, edit.height / 2))
 
+    walls = _group(scene, "Walls", "wall")
+    name = _new_name(scene, edit.name, "wall", walls.GetAllChildrenNames())
+    size = np.array([edit.thickness, edit.width, edit.height])
+    define_wall(scene.stage, walls.GetPath().AppendChild(name), world_from_wall, size)
+
+
+def _add_actor(scene: SceneStage, edit: AddActor) -> None:
+    source, parent = SceneStage.open(edit.asset).actors[0], _group(scene, "Actors", "actor")
+    taken = [*parent.GetAllChildrenNames(), *(actor.prim.GetName() for actor in scene.actors)]
+    name, instance = _new_name(scene, edit.name, source.prim.GetName(), taken), scene.next_instance()
+
+    prim = scene.stage.DefinePrim(parent.GetPath().AppendChild(name))
+    prim.GetReferences().AddReference(asset_path(source.stage, scene.stage), source.prim.GetPath())
+    if not parent.IsGroup():  # A component is valid only in a hierarchy of models.
+        Usd.ModelAPI(prim).SetKind(Kind.Tokens.subcomponent)
+    own_attribute(prim, "real2sim:instance").Set(instance)
+    actor = scene.actor(str(prim.GetPath()))
+    set_transform(prim, _parent_from_world(actor, 0.0) @ edit.world_from_body)
+    bind_material(prim, source.material(), actor.size_in_world())
+    for splats in (reader.prim for reader in actor.splats):
+        apply_api(splats, schema.SHADOW_API, {"real2sim:sunShade": edit.sun_shade})
+
+
+def _group(scene: SceneStage, name: str, member: str) -> Usd.Prim:
+    """The child of the default prim with that name, which is made if need be."""
     root = scene.stage.GetDefaultPrim()
     # Under a prim that is not a plain group, such as a bare splat prim, USD would not accept a child.
     grouped = root and root.GetTypeName() in ("", "Xform", "Scope")
     home = editable_prim(scene.stage, root.GetPath()) if grouped else scene.stage.GetPseudoRoot()
-    walls = home.GetChild("Walls") or scene.stage.DefinePrim(home.GetPath().AppendChild("Walls"), "Xform")
-    if not walls.IsActive():
-        raise InputError(f"{scene.source}: {walls.GetPath()} is inactive, so no wall can be added")
-    name = _new_name(scene, edit.name, "wall", walls.GetAllChildrenNames())
-    size = np.array([edit.thickness, edit.width, edit.height])
-    define_wall(scene.stage, walls.GetPath().AppendChild(name), world_from_wall, size)
+    group = home.GetChild(name) or scene.stage.DefinePrim(home.GetPath().AppendChild(name), "Xform")
+    if not group.IsActive():
+        raise InputError(f"{scene.source}: {group.GetPath()} is inactive, so no {member} can be added")
+    return editable_prim(scene.stage, group.GetPath())
 
 
 def _new_name(scene: SceneStage, wanted: str | None, default: str, taken: Collection[str]) -> str:

@@ -1,10 +1,12 @@
 """New layers over a scene, which is how edits and bakes are saved. The scene's own files never change."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from pxr import Ar, Sdf, Usd, UsdGeom, UsdPhysics, UsdUtils
 
@@ -13,7 +15,9 @@ from real2sim.stage.read import SceneStage
 from real2sim.stage.schema import FALLBACK_PRIM_TYPES
 from real2sim.stage.space import lineage
 from real2sim.support.errors import InputError
-from real2sim.support.files import check_writable
+from real2sim.support.files import atomic_output, check_writable
+
+_LOOSE = "real2sim-loose-"
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +59,8 @@ def new_layer(scene: SceneStage, output: Path, *, arrays: bool = False) -> Itera
     yield Draft(stage, top, layers[1] if arrays else None)
 
     beside = {layer.identifier: f"./{path.name}" for layer, path in zip(layers, files, strict=True)}
+    loose = {asset: assets_folder(output) / Path(asset).name for asset in _loose_assets(top)}
+    beside |= {asset: f"./{kept.parent.name}/{kept.name}" for asset, kept in loose.items()}
     with ExitStack() as outputs:
         for layer, path in zip(layers, files, strict=True):
             layer.startTimeCode, layer.endTimeCode = top.startTimeCode, top.endTimeCode
@@ -66,6 +72,23 @@ def new_layer(scene: SceneStage, output: Path, *, arrays: bool = False) -> Itera
                     layer, lambda asset: beside.get(asset) or relative_asset(asset, output)
                 )
             outputs.enter_context(exported(layer, path))
+        # Entered last, these take their names before the layer that needs them does.
+        for asset, kept in loose.items():
+            check_writable(kept)
+            shutil.copyfile(asset, outputs.enter_context(atomic_output(kept)))
+
+
+def loose_folder() -> TemporaryDirectory[str]:
+    """For the assets of a layer that is not yet saved. `new_layer` copies those in use to `assets_folder`."""
+    return TemporaryDirectory(prefix=_LOOSE, ignore_cleanup_errors=True)
+
+
+def assets_folder(layer: Path) -> Path:
+    return layer.with_suffix(".assets")
+
+
+def _loose_assets(layer: Sdf.Layer) -> list[str]:
+    return [asset for asset in layer.GetExternalReferences() if Path(asset).parent.name.startswith(_LOOSE)]
 
 
 def editable_prim(stage: Usd.Stage, path: Sdf.Path | str) -> Usd.Prim:
@@ -97,6 +120,17 @@ def blank_layer(stage: Usd.Stage, name: str) -> Sdf.Layer:
     if source.HasDefaultPrim():
         layer.defaultPrim = source.defaultPrim
     return layer
+
+
+def asset_path(source: Usd.Stage, host: Usd.Stage) -> str:
+    """How the edit target of `host` names the file of `source`.
+
+    It is relative only from a layer that is a plain file: in a package it would name another member.
+    """
+    absolute, layer = source.GetRootLayer().realPath, host.GetEditTarget().GetLayer()
+    if Path(layer.realPath).is_file() and not layer.GetFileFormat().IsPackage():
+        return relative_asset(absolute, Path(layer.realPath))
+    return absolute
 
 
 def relative_asset(asset: str, output: Path) -> str:

@@ -9,7 +9,7 @@ from pxr import Sdf, Tf, Usd
 from real2sim.scene.gaussians import Gaussians, joined
 from real2sim.scene.poses import transform_points
 from real2sim.scene.road import RoadPlanes, ground_under
-from real2sim.scene.shadows import MAX_SHADE, Sunlight, cast_shadow, faded
+from real2sim.scene.shadows import MAX_SHADE, Sunlight, cast_outline, cast_shadow, faded
 from real2sim.scene.snapshot import Placed
 from real2sim.stage import schema
 from real2sim.stage.contents import find_contents
@@ -21,6 +21,10 @@ from real2sim.support.arrays import Array
 _HULL_POINTS = 1500
 _MAX_SPAN = 25.0
 """Metres. Anything longer is scenery."""
+_SMALL = 2.0
+"""Square metres of footprint below which a shadow has the actor's own outline, if it has points enough."""
+_FINE_PIXEL = 1e-4
+"""Radians. Such a shadow's discs are filtered below this: far away they would swell into a black bar."""
 _TOUCHING, _SKIRT = 0.25, 0.3
 """Metres."""
 _SAME = 0.015
@@ -34,6 +38,7 @@ class _Cast:
     key: Array
     """The rest of what `discs` depend on."""
     discs: Gaussians
+    pixel_angles: tuple[float, float]
 
 
 class ShadowCaster:
@@ -80,12 +85,18 @@ class ShadowCaster:
             hull = transform_points(ground_from_local, _hull_points(part.gaussians))
             if np.ptp(hull, axis=0).max() > _MAX_SPAN:
                 return None
-            discs = cast_shadow(_settled(hull), sun)
+            small = (
+                recorded is None
+                and np.ptp(hull[:, :2], axis=0).prod() < _SMALL
+                and len(hull) > _HULL_POINTS / 2
+            )
+            discs = cast_outline(hull, sun) if small else cast_shadow(_settled(hull), sun)
+            angles = (0.0, _FINE_PIXEL) if small else (0.0, 0.0)
             if recorded is not None:
                 steady = replace(recorded, colour_waves=None)
                 discs = joined([faded(discs, 1 - part.as_recorded), faded(steady, part.as_recorded)])
-            last = self._casts[prim.GetPath(), copy] = _Cast(part.gaussians, recorded, key, discs)
-        return Placed(last.discs, world_from_ground, shadow=True)
+            last = self._casts[prim.GetPath(), copy] = _Cast(part.gaussians, recorded, key, discs, angles)
+        return Placed(last.discs, world_from_ground, shadow=True, pixel_angles=last.pixel_angles)
 
     def _recorded(self, beside: Usd.Prim, time_s: float) -> Gaussians | None:
         if not (beside and has_api(beside, schema.RECORDED_SHADOW_API)):

@@ -38,7 +38,7 @@ class Saver:
 
     def save(self, path: Path) -> None:
         if self._editor.jobs:
-            raise InputError(f"{path}: another save is under way")
+            raise InputError(f"{path}: another save, or an insertion, is under way")
         self._editor.save(path, self._note)
 
     def keep_unsaved(self) -> Path | None:

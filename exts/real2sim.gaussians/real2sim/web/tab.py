@@ -15,6 +15,7 @@ from real2sim.web.camera import Camera
 from real2sim.web.file_panel import FilePanel
 from real2sim.web.gizmo import Gizmo
 from real2sim.web.inbox import Inbox, Request
+from real2sim.web.insert_panel import InsertPanel
 from real2sim.web.saver import Saver
 from real2sim.web.screen import Screen
 from real2sim.web.timeline import Timeline
@@ -36,8 +37,9 @@ class Tab:
         widgets = Widgets(client.gui, inbox)
         files = FilePanel(widgets, editor, saver)
         self._actor = ActorPanel(widgets, editor)
+        insert = InsertPanel(widgets, editor, saver.path.absolute().parent)
         view = ViewPanel(widgets, editor, self._camera, self._screen.viewport)
-        self._panels = files, self._actor, view, Timeline(widgets, editor, self._actor.hint)
+        self._panels = files, self._actor, insert, view, Timeline(widgets, editor, self._actor.hint)
         self._picks: deque[Future[Hit]] = deque()
         self._refreshed = 0.0
         self._shown: dict[Notice, viser.NotificationHandle] = {}

@@ -75,6 +75,17 @@ class Widgets:
         button.on_click(self._posting(action))
         return button
 
+    def upload(self, label: str, action: Callable[[str, bytes], object]) -> Any:
+        """`action` is given the name and the content of the file that the user chooses."""
+        button = self.gui.add_upload_button(label, icon=viser.Icon.UPLOAD, color="dark")
+
+        @button.on_upload
+        async def _(_event: object) -> None:
+            file = button.value
+            self._inbox.post(Request(lambda: action(file.name, file.content)))
+
+        return button
+
     def shortcut(self, label: str, key: Any, action: Callable[[], object], modifier: Any = None) -> None:
         """It is also listed in the page's palette of commands."""
         self.gui.add_command(label, hotkey=key, modifier=modifier).on_trigger(self._posting(action))

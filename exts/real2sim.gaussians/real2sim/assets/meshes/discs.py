@@ -10,7 +10,7 @@ from real2sim.assets.meshes.sampling import Samples
 from real2sim.scene.gaussians import Gaussians, Provenance, harmonics_from_colours
 from real2sim.support.arrays import Array
 
-WANTED_DISCS = 120_000
+WANTED_DISCS = 100_000
 """Where detail would take more, the faintest of it is given up."""
 
 _SIDES = 2, 4, 8

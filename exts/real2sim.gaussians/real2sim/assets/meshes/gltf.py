@@ -30,7 +30,7 @@ _BROKEN = (LookupError, TypeError, ValueError, AttributeError, OverflowError, Re
 
 
 def read_gltf(path: Path) -> tuple[list[Piece], str]:
-    """The default scene, in the pose that its nodes store."""
+    """The default scene as its nodes store it, but with skins posed as their first animation starts."""
     try:
         return list(_Document(path).pieces()), "y"
     except InputError:
@@ -78,7 +78,7 @@ class _Document:
     @cached_property
     def _poses(self) -> dict[int, Array]:
         """Of each node of the scene."""
-        nodes = self._json.get("nodes", [])
+        nodes = self._posed_nodes()
         if scenes := self._json.get("scenes"):
             roots = scenes[self._json.get("scene", 0)].get("nodes", [])
         else:
@@ -90,6 +90,19 @@ class _Document:
                 poses[index] = parent @ _transform(nodes[index])
                 waiting += [(child, poses[index]) for child in nodes[index].get("children", ())]
         return poses
+
+    def _posed_nodes(self) -> list[Json]:
+        """A figure is stored with its arms spread."""
+        nodes = [dict(node) for node in self._json.get("nodes", ())]
+        joints = {joint for skin in self._json.get("skins", ()) for joint in skin["joints"]}
+        for animation in self._json.get("animations", ())[:1]:
+            for channel in animation["channels"]:
+                target, sampler = channel["target"], animation["samplers"][channel["sampler"]]
+                if target.get("node") in joints:
+                    # A spline's first value comes after its tangent.
+                    first = int(sampler.get("interpolation") == "CUBICSPLINE")
+                    nodes[target["node"]][target["path"]] = self._accessor(sampler["output"])[first]
+        return nodes
 
     def _faces(self, primitive: Json) -> Array:
         if "indices" in primitive:

@@ -19,7 +19,7 @@ def edit(
     words: Annotated[list[str], Argument(metavar="EDIT", help="Edits, applied in order.")],
     output: options.Layer,
 ) -> Report:
-    """Move, turn, re-route, copy or remove actors, as a new layer.
+    """Move, turn, re-route, copy, insert or remove actors, as a new layer.
 
     \b
       move      ACTOR VECTOR [time=S]
@@ -27,6 +27,8 @@ def edit(
       bend      ACTOR VECTOR time=S [span=S]
       retime    ACTOR [delay=S] [pace=N] [time=S]
       duplicate ACTOR [VECTOR] [name=NAME] [standing=yes] [time=S]
+      insert    FILE VECTOR [near=ACTOR] [degrees=D] [size=M | scale=N] [up=AXIS] [label=CLASS]
+                [actor=ACTOR] [name=NAME] [time=S]
       remove    ACTOR
       velocity  ACTOR VECTOR [time=S]
       material  ACTOR [type=sedan|suv|van|truck|FILE] [mass=] [friction=] [grip=]
@@ -41,10 +43,15 @@ def edit(
     the world's, in metres or m/s. The actor's position and heading are those at time= seconds, by default 0.
     A wall is placed from the actor's nose. Without type=, a material keeps the values that are not given.
 
+    insert takes a mesh (glTF, OBJ, USD), a splat file, an actor's asset, or another scene and its actor=. It
+    stands on the road, measured from near= or else from the ego; x= and y= alone are places in the world.
+    size= is its longest side. Its splats are kept in the folder OUT.assets.
+
     \b
       real2sim edit scene.usdz move van_0 left=3.5 rotate van_0 degrees=-15 -o lane.usda
       real2sim edit scene.usdz duplicate van_0 lengths=2 name=lead standing=yes -o queue.usda
       real2sim edit scene.usdz wall van_0 forward=1 velocity van_0 forward=2.5 -o wall.usda
+      real2sim edit scene.usdz insert cone.glb forward=10 size=0.7 -o cone.usda
     """
     from real2sim.cli.edit_words import parse_edits
 
