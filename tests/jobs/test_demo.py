@@ -77,7 +77,7 @@ def test_a_scene_without_vehicles_is_refused(tmp_path):
 
 def test_a_log_without_vehicles_is_refused_before_any_work(tmp_path):
     log = read_log(synthesize_log(tmp_path / "street", frames=1, size=(64, 64)))
-    write_log(replace(log, tracks=()), tmp_path / "empty", generator="test")
+    write_log(replace(log, tracks=log.tracks[3:4]), tmp_path / "empty", generator="test")
     with pytest.raises(InputError, match="empty: has no tracked vehicle"):
         run_demo(tmp_path / "demo", tmp_path / "empty", progress=lambda *_: pytest.fail("work began"))
 

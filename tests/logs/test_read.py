@@ -50,13 +50,32 @@ def cut(path, count):
     path.write_bytes(path.read_bytes()[:-count])
 
 
+def cut_jpeg(path):
+    Image.fromarray(np.random.default_rng(0).integers(256, size=(8, 16, 3), dtype=np.uint8)).save(
+        path, "JPEG"
+    )
+    cut(path, 20)
+
+
+def test_a_missing_file_costs_its_frame_and_a_warning(tiny_kitti, caplog):
+    for name in (IMAGE, SWEEP, SWEEP.replace("1.bin", "3.bin")):
+        (tiny_kitti / name).unlink()
+    log = check_log(read_log(tiny_kitti), range(4), ["image_02", "image_03"])
+    assert [list(camera.images) for camera in log.cameras] == [[0, 2, 3], [0, 1, 2, 3]]
+    assert list(log.lidars[0].sweeps) == [0, 2]
+    image, sweep = caplog.messages
+    assert image.endswith(f"{IMAGE}: the image is missing, and frame 1 goes without it")
+    assert sweep.endswith(
+        f"{SWEEP}: the sweep is missing, and frame 1 goes without it (2 frames do, up to 3)"
+    )
+
+
 @pytest.mark.parametrize(
     ("name", "damage", "cause"),
     [
         (SWEEP, lambda path: cut(path, 5), "truncated: 27 bytes"),
         (SWEEP, lambda path: cut(path, 32), "empty"),
-        (SWEEP, lambda path: path.unlink(), "missing"),
-        (IMAGE, lambda path: path.unlink(), "missing"),
+        (IMAGE, lambda path: cut_jpeg(path), "truncated"),
         (IMAGE, lambda path: cut(path, 30), "cannot be read"),
         (IMAGE, lambda path: path.write_text("<html>"), "not a PNG"),
         (IMAGE, lambda path: Image.new("RGB", (8, 4)).save(path), "is 8x4, but .* 16x8"),

@@ -166,8 +166,8 @@ def test_a_broken_checkpoint_is_named(street_log, tmp_path):
 
 @pytest.mark.parametrize(
     "options",
-    [{"frames": slice(4, 5)}, {"degree": 3, "gaussians": 1500}, {"ignore_tracks": True, "downscale": 3}],
-    ids=["one frame", "a small budget", "no tracks"],
+    [{"frames": slice(4, 5)}, {"degree": 3, "gaussians": 1500}, {"actors": False, "downscale": 3}],
+    ids=["one frame", "a small budget", "no actors"],
 )
 def test_options_shape_the_scene(street_log, tmp_path, options):
     result = reconstruct_scene(street_log, tmp_path / "s.usdz", **QUICK | options)
@@ -177,7 +177,7 @@ def test_options_shape_the_scene(street_log, tmp_path, options):
     assert stage.trained_camera_names == ("front",)
     assert 0 < stage.gaussian_count() == result.gaussians <= options.get("gaussians", np.inf)
     assert stage.snapshot(0.0).parts[0].gaussians.degree == options.get("degree", 1)
-    assert bool(result.actors) != options.get("ignore_tracks", False)
+    assert bool(result.actors) == options.get("actors", True)
 
 
 def test_a_log_without_lidar_reconstructs(street_log, tmp_path):

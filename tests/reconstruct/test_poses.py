@@ -31,7 +31,7 @@ def step_errors(poses, truth):
 
 def test_bundle_adjustment_removes_most_of_the_noise_in_a_log(street_log):
     log = read_log(street_log)
-    true = load(log, select(log, None, None, None, 1, False))
+    true = load(log, select(log, None, None, None, 1))
     rng = np.random.default_rng(0)
     noise = rigid(Rotation.from_rotvec(rng.normal(0, 0.003, (10, 3))), rng.normal(0, 0.04, (10, 3)))
     noisy = replace(true, logged_ego=true.logged_ego @ noise)

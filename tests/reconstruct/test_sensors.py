@@ -108,13 +108,13 @@ def test_little_memory_keeps_few_images_and_changes_nothing(street_log, tmp_path
     )
     for memory, again in ((1.0, False), (1e-6, True)):
         evidence = lazy_evidence(
-            load(replace(log, cameras=cameras), select(log, None, None, None, 1, False), memory)
+            load(replace(log, cameras=cameras), select(log, None, None, None, 1), memory)
         )
         list(evidence)
         loads.clear()
         list(evidence)
         assert bool(loads) == again
-    options = {"steps": 45, "frames": slice(0, 7), "ignore_tracks": True, "device": "cpu"}
+    options = {"steps": 45, "frames": slice(0, 7), "actors": False, "device": "cpu"}
     scenes = [
         reconstruct_scene(street_log, tmp_path / f"{gb}.usdz", memory=gb, **options).scene for gb in (1, 1e-6)
     ]

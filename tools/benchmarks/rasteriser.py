@@ -108,7 +108,7 @@ def main(scene: Path, log: Path) -> None:
     difference = np.square(ours.render(*bare).rgb / 255 - peer.render(*bare).clip(0, 1)).mean()
     frames = compare(lambda i: ours.render(*shots[i]), lambda i: peer.render(*shots[i]), len(shots))
 
-    recording = load(drive, select(drive, slice(numbers[0], numbers[-1] + 1), [camera], None, 1, False))
+    recording = load(drive, select(drive, slice(numbers[0], numbers[-1] + 1), [camera], None, 1))
     evidence = [gather_evidence(recording, photo) for photo in recording.photos]
     targets = [make_target(*each, 1) for each in zip(recording.photos, evidence, strict=True)]
     trainer = Trainer(resumed_model(stage, recording), recording, evidence, NativeStepper(), seed=0)

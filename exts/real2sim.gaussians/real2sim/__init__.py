@@ -12,11 +12,14 @@ if TYPE_CHECKING:
     from real2sim.export.turntable import draw_turntable
     from real2sim.export.video import VideoWriter
     from real2sim.jobs.calibration import calibrate_vehicle
+    from real2sim.jobs.conversion import convert_file
     from real2sim.jobs.crash_test import crash_test
     from real2sim.jobs.demo import run_demo
     from real2sim.jobs.doctor import diagnose
+    from real2sim.jobs.editing import edit_scene
     from real2sim.jobs.evaluation import evaluate_scene
     from real2sim.jobs.inspection import inspect_path
+    from real2sim.jobs.log_inspection import inspect_log
     from real2sim.logs.read import read_log
     from real2sim.physics.simulate import simulate_scene
     from real2sim.reconstruct.job import reconstruct_scene
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
         AddWall,
         Bend,
         Duplicate,
+        Insert,
         Move,
         Remove,
         Retime,
@@ -35,7 +39,6 @@ if TYPE_CHECKING:
         TuneMaterial,
         Vector,
     )
-    from real2sim.stage.edit import edit_scene
     from real2sim.stage.presets import material_preset
     from real2sim.stage.read import SceneStage
     from real2sim.support.errors import InputError
@@ -47,6 +50,7 @@ __all__ = [
     "Bend",
     "Duplicate",
     "InputError",
+    "Insert",
     "Material",
     "Move",
     "Remove",
@@ -60,11 +64,13 @@ __all__ = [
     "VehicleMaterial",
     "VideoWriter",
     "calibrate_vehicle",
+    "convert_file",
     "crash_test",
     "diagnose",
     "draw_turntable",
     "edit_scene",
     "evaluate_scene",
+    "inspect_log",
     "inspect_path",
     "material_preset",
     "open_renderer",
@@ -82,11 +88,14 @@ _HOMES = {
     "export.turntable": ("draw_turntable",),
     "export.video": ("VideoWriter",),
     "jobs.calibration": ("calibrate_vehicle",),
+    "jobs.conversion": ("convert_file",),
     "jobs.crash_test": ("crash_test",),
     "jobs.demo": ("run_demo",),
     "jobs.doctor": ("diagnose",),
+    "jobs.editing": ("edit_scene",),
     "jobs.evaluation": ("evaluate_scene",),
     "jobs.inspection": ("inspect_path",),
+    "jobs.log_inspection": ("inspect_log",),
     "logs.read": ("read_log",),
     "physics.simulate": ("simulate_scene",),
     "reconstruct.job": ("reconstruct_scene",),
@@ -96,6 +105,7 @@ _HOMES = {
         "AddWall",
         "Bend",
         "Duplicate",
+        "Insert",
         "Move",
         "Remove",
         "Retime",
@@ -105,7 +115,6 @@ _HOMES = {
         "TuneMaterial",
         "Vector",
     ),
-    "stage.edit": ("edit_scene",),
     "stage.presets": ("material_preset",),
     "stage.read": ("SceneStage",),
     "support.errors": ("InputError",),

@@ -22,6 +22,10 @@ Minutes = Annotated[float | None, Option(metavar="M", help="A bound on the time 
 Holdout = Annotated[
     int | None, Option(metavar="N", help="Hold out each frame whose index is N-1 modulo N, for scoring.")
 ]
+IgnoreTracks = Annotated[
+    bool, Option("--ignore-tracks", help="Find a log's tracks from its LiDAR, though it has its own.")
+]
+Tracks = Annotated[Path | None, Option(metavar="FILE", help="Tracks that were found, and then corrected.")]
 Cell = Annotated[float | None, Option(metavar="M", help="The grid's spacing; by default 0.2 m.")]
 Mass = Annotated[float | None, Option(metavar="KG", help="By default, the vehicle's own.")]
 Speed = Annotated[

@@ -12,12 +12,16 @@ if TYPE_CHECKING:
     from real2sim.jobs.demo import Demo
     from real2sim.jobs.doctor import Diagnosis
     from real2sim.jobs.evaluation import Evaluation
-    from real2sim.jobs.inspection import LogSummary, SceneSummary, SplatFileSummary
+    from real2sim.jobs.inspection import SceneSummary, SplatFileSummary
+    from real2sim.jobs.log_inspection import LogSummary, SensorSummary, TrackSummary
     from real2sim.physics.barrier.pulse import PulseFigures
     from real2sim.physics.recording import BodyResult
     from real2sim.physics.simulate import Simulation
     from real2sim.reconstruct.job import Reconstruction
     from real2sim.web.view import Viewing
+
+
+_LISTED_TRACKS = 25
 
 
 def table(rows: Iterable[Sequence[object]]) -> str:
@@ -43,14 +47,50 @@ def demo(result: Demo) -> str:
 
 
 def log_summary(log: LogSummary) -> str:
-    return table(
-        [
-            ("log", f"{log.path} ({log.layout})"),
-            ("frames", f"{log.frames}, over {log.seconds:.2f} s"),
-            ("cameras", listed(f"{name} {w}x{h}" for name, (w, h) in log.resolutions.items())),
-            ("lidars", listed(log.lidars)),
-            ("tracks", listed(f"{count} {label}" for label, count in log.labels.items())),
-        ]
+    facts = [
+        ("log", f"{log.path} ({log.layout})"),
+        ("frames", f"{log.frames}, over {log.seconds:.2f} s and {log.metres:.1f} m"),
+        ("tracks", listed(f"{count} {label}" for label, count in log.labels.items())),
+        *([("lacks", listed(log.lacks))] if log.lacks else []),
+        ("warnings", len(log.warnings) or "none"),
+    ]
+    heading = ("sensor", "kind", "size", "files", "Hz", "delay (ms)", "takes (ms)", "at (m)", "heading")
+    parts = [table(facts), table([heading, *(_sensor(name, each) for name, each in log.sensors.items())])]
+    if seen := sorted(log.track_details.items(), key=lambda item: item[1].nearest or float("inf")):
+        columns = ("track", "class", "size (m)", "frames", "travels (m)", "nearest (m)")
+        more = f"\nand {len(seen) - _LISTED_TRACKS} further away; --json has all" * (
+            len(seen) > _LISTED_TRACKS
+        )
+        parts.append(table([columns, *(_track(*item) for item in seen[:_LISTED_TRACKS])]) + more)
+    hint = "Add -o DIR to see the LiDAR and the boxes on the images, and from above."
+    return "\n\n".join([*parts, f"Wrote {listed(log.written)}" if log.written else hint])
+
+
+def _sensor(name: str, sensor: SensorSummary) -> tuple[object, ...]:
+    return (
+        name,
+        sensor.kind + ", distorted" * sensor.distorted,
+        "{}x{}".format(*sensor.resolution) if sensor.resolution else f"{sensor.points:,} points",
+        sensor.captures,
+        f"{sensor.rate:.1f}" if sensor.rate else "-",
+        f"{1000 * sensor.delay:z.0f}",
+        f"{1000 * sensor.duration:.0f}",
+        listed(f"{value:z.2f}" for value in sensor.position),
+        f"{sensor.heading:z.0f}",
+    )
+
+
+def _track(name: str, track: TrackSummary) -> tuple[str, ...]:
+    size = " x ".join(f"{side:.1f}" for side in track.size)
+    if track.frames is None:
+        return name, track.label, size, "none", "-", "-"
+    return (
+        name,
+        track.label,
+        size,
+        "{} to {}".format(*track.frames),
+        f"{track.travel:.1f}",
+        f"{track.nearest:.1f}",
     )
 
 
@@ -105,6 +145,10 @@ def reconstruction(result: Reconstruction) -> str:
     return (
         f"Wrote {result.scene}: {result.gaussians:,} Gaussians, after {result.steps:,} steps in "
         f"{result.seconds:.0f} s\nActors: {listed(result.actors)}"
+    ) + (
+        f"\nTheir tracks are in {result.tracks}; to use a corrected copy, add --tracks FILE"
+        if result.tracks
+        else ""
     )
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from real2sim.compute.devices import Device
 from real2sim.jobs.demo_staging import AFTERMATH, RUN_UP, stage_crash
 from real2sim.jobs.demo_video import film_crash
+from real2sim.logs.model import DriveLog
 from real2sim.logs.read import read_log
 from real2sim.physics.simulate import simulate_scene
 from real2sim.render.select import open_renderer, render_device
@@ -76,7 +77,7 @@ def run_demo(
         from real2sim.synthetic.record import synthesize_log
 
         log = synthesize_log(output / "log", seed=seed, device=device, progress=progress)
-    elif not any(is_vehicle(track.label) for track in read_log(log, sequence=sequence).tracks):
+    elif _lacks_vehicles(read_log(log, sequence=sequence)):
         raise InputError(
             f"{log}: has no tracked vehicle for the demo to crash; `real2sim reconstruct` needs none"
         )
@@ -91,6 +92,11 @@ def run_demo(
     crash = crash_scene(scene, output, device=device, progress=progress)
     seconds = time.monotonic() - began
     return Demo(Path(log), scene, crash.edits, crash.layer, crash.video, seconds, _suggestions(scene, crash))
+
+
+def _lacks_vehicles(log: DriveLog) -> bool:
+    """Without tracks, the LiDAR may yet show some."""
+    return not any(is_vehicle(track.label) for track in log.tracks) if log.tracks else not log.lidars
 
 
 def crash_scene(

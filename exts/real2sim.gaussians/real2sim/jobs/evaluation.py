@@ -78,7 +78,7 @@ def evaluate_scene(
         frames = held_out_frames(stage.frame_numbers, holdout)
     trained = [camera.name for camera in drive.cameras if camera.name in stage.trained_camera_names]
     names = name_list(cameras or trained)
-    check_log(drive, frames, names, sweeps=False)
+    drive = check_log(drive, frames, names, sweeps=False)
     chosen = [camera for name in names for camera in drive.cameras if camera.name == name]
     shots = [(camera, frame) for camera in chosen for frame in frames if frame in camera.images]
     if not shots:

@@ -65,7 +65,11 @@ def _open_image(path: Path, lens: Lens, content: BytesIO | None = None) -> Itera
 
 def _check_image(path: Path, lens: Lens) -> None:
     with _open_image(path, lens) as image:
-        image.verify()
+        if image.format == "PNG":
+            image.verify()
+        else:  # Only decoding shows that it is whole, which at an eighth of the size is quick.
+            image.draft("L", (1, 1))
+            image.load()
 
 
 def _load_image(path: Path, lens: Lens, content: BytesIO | None = None) -> Array:

@@ -1,80 +1,80 @@
-"""Find a log's broken files before any long work depends on them."""
+"""Find a log's broken files, and what is unlikely in it, before any long work depends on them."""
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from real2sim.logs.model import Capture, DriveLog, LogCamera, LogLidar
-from real2sim.scene.poses import transform_points
-from real2sim.scene.road import fit_ground_plane
-from real2sim.support.arrays import Array
+from real2sim.compute.threads import parallel_map
+from real2sim.logs.doubts import doubt_clocks, doubt_poses
+from real2sim.logs.model import Capture, DriveLog
+from real2sim.logs.mountings import doubt_camera_pose, doubt_lidar_pose, is_upright  # noqa
+from real2sim.logs.text import MissingFileError
 from real2sim.support.errors import InputError, unknown_name
 
 _SHORT_SWEEP = 0.6
 """The share of the median sweep's size under which one was probably cut."""
-_CAMERA_HEIGHT = 3.0
-"""Metres above the road within which a vehicle has its lowest camera."""
-_GROUND_RADIUS = 12.0
 
 _log = logging.getLogger(__name__)
 
 
-def check_log(log: DriveLog, frames: Sequence[int], cameras: Sequence[str], *, sweeps: bool = True) -> None:
-    """Raise `InputError` for the first missing or malformed image of `cameras`, or sweep, in `frames`.
+def check_log(
+    log: DriveLog, frames: Sequence[int], cameras: Sequence[str], *, sweeps: bool = True
+) -> DriveLog:
+    """The log without the images of `cameras`, and the sweeps, that are missing in `frames`.
 
-    What is possible but unlikely gets a warning: a short sweep, or a sensor's pose that looks inverted. Only
-    each LiDAR's first sweep is decoded, and no file of another frame or camera is opened.
+    Those get a warning, as does what is possible but unlikely. The first malformed file raises `InputError`.
+    Only each LiDAR's first sweep is decoded in full, and no file of another frame or camera is opened.
     """
-    images = {camera.name: camera.images for camera in log.cameras}
+    known = [camera.name for camera in log.cameras]
     for name in cameras:
-        if name not in images:
-            raise unknown_name("camera", name, images, log.path)
-    streams = [images[name] for name in cameras] + [lidar.sweeps for lidar in log.lidars if sweeps]
+        if name not in known:
+            raise unknown_name("camera", name, known, log.path)
     for frame in frames:
         if not 0 <= frame < len(log.frame_times):
             raise InputError(f"{log.path}: has no frame {frame} (it has 0 to {len(log.frame_times) - 1})")
-        for stream in streams:
-            if (capture := stream.get(frame)) and capture.check:
-                capture.check()
+
+    checked_cameras = []
     for camera in log.cameras:
         if camera.name in cameras:
             if camera.mask and camera.mask.check:
                 camera.mask.check()
-            _doubt_camera_pose(log, camera)
-    for lidar in log.lidars if sweeps else ():
+            images, skies = (
+                _present(camera.images, frames, "image"),
+                _present(camera.skies, frames, "sky mask"),
+            )
+            camera = replace(camera, images=images, skies=skies)
+            doubt_camera_pose(log, camera)
+        checked_cameras.append(camera)
+    lidars = [replace(each, sweeps=_present(each.sweeps, frames, "sweep")) for each in log.lidars if sweeps]
+    for lidar in lidars:
         if captures := [lidar.sweeps[frame] for frame in frames if frame in lidar.sweeps]:
             _doubt_sweep_sizes([capture for capture in captures if capture.check])
-            _doubt_lidar_pose(log, lidar, captures[0].load()[:, :3])
+            doubt_lidar_pose(log, lidar, captures[0].load()[:, :3])
+    doubt_clocks(log, frames)
+    doubt_poses(log, frames)
+    return replace(log, cameras=tuple(checked_cameras), lidars=tuple(lidars) if sweeps else log.lidars)
 
 
-def is_upright(vehicle_from_camera: Array) -> bool:
-    """Whether the top of a camera's picture is within 60° of the vehicle's up."""
-    return bool(vehicle_from_camera[2, 1] < -0.5)
+def _present(captures: dict[int, Capture], frames: Sequence[int], what: str) -> dict[int, Capture]:
+    def missing_file(frame: int) -> Path | None:
+        try:
+            if (capture := captures.get(frame)) and capture.check:
+                capture.check()
+        except MissingFileError:
+            return captures[frame].path
+        return None
 
-
-def _doubt_camera_pose(log: DriveLog, camera: LogCamera) -> None:
-    if not is_upright(camera.ego_from_camera) and is_upright(np.linalg.inv(camera.ego_from_camera)):
-        _log.warning(
-            "%s: the pose of camera %s looks inverted: it is upright only the other way round",
-            log.path,
-            camera.name,
-        )
-
-
-def _doubt_lidar_pose(log: DriveLog, lidar: LogLidar, points: Array) -> None:
-    lowest = min((camera.ego_from_camera[:3, 3] for camera in log.cameras), key=lambda place: place[2])
-
-    def finds_the_road(ego_from_lidar: Array) -> bool:
-        road = fit_ground_plane(transform_points(ego_from_lidar, points), lowest, radius=_GROUND_RADIUS)
-        return road is not None and 0 < lowest[2] - road.point[2] < _CAMERA_HEIGHT
-
-    if not finds_the_road(lidar.ego_from_lidar) and finds_the_road(np.linalg.inv(lidar.ego_from_lidar)):
-        _log.warning(
-            "%s: the pose of LiDAR %s looks inverted: the road is under the cameras only the other way round",
-            log.path,
-            lidar.name,
-        )
+    lost = {
+        frame: path for frame, path in zip(frames, parallel_map(missing_file, frames), strict=True) if path
+    }
+    if lost:
+        frame, path = next(iter(lost.items()))
+        more = f" ({len(lost)} frames do, up to {max(lost)})" if len(lost) > 1 else ""
+        _log.warning("%s: the %s is missing, and frame %d goes without it%s", path, what, frame, more)
+    return {frame: capture for frame, capture in captures.items() if frame not in lost}
 
 
 def _doubt_sweep_sizes(captures: Sequence[Capture]) -> None:

@@ -10,6 +10,9 @@ from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import Trajectory
 from real2sim.support.arrays import Array
 
+TIME_SLACK = 0.2
+"""Seconds past its last pose for which a body is taken to move on, to meet a sensor that fires later."""
+
 
 @dataclass(frozen=True, eq=False)
 class Capture:
@@ -90,6 +93,14 @@ class DriveLog:
     tracks: tuple[Track, ...]
     origin: tuple[float, float, float]
     """The map coordinates that were subtracted from every pose, so that the drive starts at the origin."""
+
+    def frames_of(self, track: Track) -> range:
+        """Those that it exists in. A track that is timed by a sensor's clock belongs to the nearest frames."""
+        start, end = track.trajectory.times[[0, -1]]
+        if start > self.frame_times[-1] + TIME_SLACK or end < -TIME_SLACK:
+            return range(0)
+        first, last = np.abs(self.frame_times[:, None] - (start, end)).argmin(axis=0).tolist()
+        return range(first, last + 1)
 
 
 Sequences = dict[str, Callable[[], DriveLog]]

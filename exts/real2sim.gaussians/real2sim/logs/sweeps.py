@@ -2,12 +2,9 @@
 
 import numpy as np
 
-from real2sim.logs.model import DriveLog, LogLidar, Track
+from real2sim.logs.model import TIME_SLACK, DriveLog, LogLidar, Track
 from real2sim.scene.poses import transform_points
 from real2sim.support.arrays import Array
-
-TIME_SLACK = 0.2
-"""Seconds past its last pose for which a body is taken to move on, to meet a sensor that fires later."""
 
 _SECTORS = 180
 """Of a sweep, each measured from one pose."""

@@ -12,13 +12,17 @@ from real2sim.support.errors import InputError
 MAX_TEXT_BYTES = 64 * 2**20
 
 
+class MissingFileError(InputError):
+    """Unlike a malformed image or sweep, a missing one costs only its frame."""
+
+
 @contextmanager
 def reading(path: Path, what: str) -> Iterator[None]:
     """Turn the system's refusal to read `path`, which holds `what`, into an `InputError`."""
     try:
         yield
     except FileNotFoundError:
-        raise InputError(f"{path}: the {what} is missing") from None
+        raise MissingFileError(f"{path}: the {what} is missing") from None
     except OSError as error:
         raise InputError(f"{path}: the {what} cannot be read ({error.strerror or error})") from None
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +23,7 @@ from real2sim.reconstruct.finishing import finish
 from real2sim.reconstruct.model import MAX_GAUSSIANS
 from real2sim.reconstruct.native_step import TRAINING, NativeStepper
 from real2sim.reconstruct.prepare import PHASE, prepare
-from real2sim.reconstruct.recording import DEFAULT_MEMORY, Recording, load, select
+from real2sim.reconstruct.recording import DEFAULT_MEMORY, Recording, checked, load, select
 from real2sim.reconstruct.schedule import FIT_VEHICLES_AT
 from real2sim.reconstruct.step import Stepper
 from real2sim.reconstruct.trainer import Trainer
@@ -33,6 +33,7 @@ from real2sim.stage.read import SceneStage
 from real2sim.stage.write import check_scene_output, write_scene
 from real2sim.support.errors import InputError
 from real2sim.support.progress import Progress, silent
+from real2sim.tracking.choosing import with_chosen_tracks
 
 MIN_GAUSSIANS = 1000
 
@@ -64,6 +65,8 @@ class Reconstruction:
     actors: tuple[str, ...]
     steps: int
     seconds: float
+    tracks: Path | None = None
+    """Where the tracks were saved, if they were found from the LiDAR."""
 
 
 def reconstruct_scene(
@@ -82,6 +85,8 @@ def reconstruct_scene(
     memory: float | None = None,
     preset: str | None = None,
     ignore_tracks: bool = False,
+    tracks: Path | str | None = None,
+    actors: bool = True,
     bodywork: bool = True,
     resume: bool = False,
     device: Device | str = Device.AUTO,
@@ -96,6 +101,9 @@ def reconstruct_scene(
     which by default follows the size of the scene, and `degree` is that of the harmonics, by default 1.
     `holdout` leaves out each frame whose index is one less than a multiple of it. Without `bodywork`,
     vehicles have only the sides that were seen.
+
+    Actors follow the file `tracks`, or else the log's own. Where it has none, or with `ignore_tracks`, they are
+    found from the LiDAR and saved beside `output`. Without `actors`, everything is background.
 
     Images stream, and up to `memory` gigabytes of them are kept between uses, by default 2. The `preset`
     "gpu" gives the papers' scale to the options left out, and needs CUDA unless `device` says otherwise.
@@ -117,8 +125,14 @@ def reconstruct_scene(
         render_device(device)
     checkpoint = checkpoint_path(output)
     drive = read_log(log, sequence=sequence)
-    selection = select(drive, frames, cameras, holdout, downscale, ignore_tracks, bodywork)
+    selection = select(drive, frames, cameras, holdout, downscale, bodywork)
+    drive, found = checked(drive, selection), None
     device = render_device(device)
+    if actors:
+        span, saved = (selection.frames, selection.held_out), output.with_name(f"{output.stem}-tracks.json")
+        drive, found = with_chosen_tracks(drive, *span, ignore_tracks, tracks, saved, progress)
+    else:
+        drive = replace(drive, tracks=())
 
     progress(PHASE, 0.0)
     recording = load(drive, selection, memory)
@@ -163,7 +177,9 @@ def reconstruct_scene(
         _log.warning("Preparation took all of --minutes %g, and left none for training", minutes)
     written = SceneStage.open(output)
     names = tuple(actor.name for actor in written.actors)
-    return Reconstruction(output, written.gaussian_count(), names, model.steps, time.monotonic() - started)
+    return Reconstruction(
+        output, written.gaussian_count(), names, model.steps, time.monotonic() - started, found
+    )
 
 
 def _check_options(

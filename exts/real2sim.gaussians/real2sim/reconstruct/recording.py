@@ -11,8 +11,8 @@ from scipy.interpolate import make_interp_spline
 
 from real2sim.compute.threads import parallel_map
 from real2sim.logs.check import check_log
-from real2sim.logs.model import DriveLog, LogCamera, Track
-from real2sim.logs.sweeps import TIME_SLACK, steady_sweep
+from real2sim.logs.model import TIME_SLACK, DriveLog, LogCamera, Track
+from real2sim.logs.sweeps import steady_sweep
 from real2sim.reconstruct.body_mask import body_mask
 from real2sim.scene.cameras import READOUT_SHARES, travel_of
 from real2sim.scene.lenses import Lens
@@ -42,7 +42,6 @@ class Selection:
     held_out: tuple[int, ...]
     cameras: tuple[str, ...]
     downscale: int
-    ignore_tracks: bool
     bodywork: bool
     """Whether vehicles are fitted with one, and completed."""
 
@@ -63,10 +62,9 @@ def select(
     cameras: Sequence[str] | None,
     holdout: int | None,
     downscale: int,
-    ignore_tracks: bool,
     bodywork: bool = True,
 ) -> Selection:
-    """Checks the choice, and the files that it names, without decoding any."""
+    """Checks the choice, but opens no file."""
     count = len(log.frame_times)
     chosen = tuple(range(count)[frames or slice(None)])
     if not chosen or chosen[0] > chosen[-1]:
@@ -76,20 +74,23 @@ def select(
     held_out = () if holdout is None else held_out_frames(chosen, holdout)
     if holdout and not held_out:
         _log.warning("--holdout %d holds out none of frames %d to %d", holdout, chosen[0], chosen[-1])
-    names = name_list(cameras or (camera.name for camera in log.cameras))
-    selection = Selection(chosen, held_out, names, downscale, ignore_tracks, bodywork)
-    trained = set(selection.trained)
-    check_log(log, selection.trained, names)
-
-    images = 0
+    names = name_list(cameras or (camera.name for camera in log.cameras if camera.images))
+    if not names:
+        raise InputError(f"{log.path}: has no images, which reconstruction needs")
     for camera in (camera for camera in log.cameras if camera.name in names):
         lens = camera.lens.downscaled(downscale)
         if min(lens.width, lens.height) < MIN_SIDE:
             raise InputError(f"{log.path}: {camera.name} would be only {lens.width}x{lens.height} pixels")
-        images += len(trained & camera.images.keys())
-    if not images:
+    return Selection(chosen, held_out, names, downscale, bodywork)
+
+
+def checked(log: DriveLog, selection: Selection) -> DriveLog:
+    """See `check_log`, here of the files that are trained on."""
+    log = check_log(log, selection.trained, selection.cameras)
+    cameras = [camera for camera in log.cameras if camera.name in selection.cameras]
+    if all(camera.images.keys().isdisjoint(selection.trained) for camera in cameras):
         raise InputError(f"{log.path}: the selected frames and cameras leave no image to train on")
-    return selection
+    return log
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,14 +210,8 @@ def load(log: DriveLog, selection: Selection, memory: float = DEFAULT_MEMORY) ->
         return steady_sweep(log, trained[frame]) if frame in trained else np.zeros((0, 3), np.float32)
 
     boxes = []
-    for track in () if selection.ignore_tracks else log.tracks:
-        start, end = track.trajectory.times[[0, -1]]
-        if start > log_times[-1] + TIME_SLACK or end < log_times[0] - TIME_SLACK:
-            continue
-        # A track that is timed by a sensor's clock belongs to the nearest frames.
-        first, last = np.abs(log.frame_times[:, None] - (start, end)).argmin(axis=0)
-        frames = np.flatnonzero((np.array(selection.frames) >= first) & (np.array(selection.frames) <= last))
-        if len(frames):
+    for track in log.tracks:
+        if len(frames := np.flatnonzero(np.isin(selection.frames, log.frames_of(track)))):
             poses = track.trajectory.at(log_times[frames], extrapolate=TIME_SLACK)
             boxes.append(Boxes(track, frames, ego_from_world[frames] @ poses))
 

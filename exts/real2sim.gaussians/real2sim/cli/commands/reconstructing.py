@@ -53,7 +53,18 @@ def synthesize(
 @command
 def inspect(
     path: Annotated[Path, Argument(metavar="PATH", help="A drive log, a scene, a layer or a splat file.")],
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="DIR",
+            help="Draw a log's LiDAR and boxes on its images, and from above.",
+        ),
+    ] = None,
     sequence: options.Sequence = None,
+    ignore_tracks: options.IgnoreTracks = False,
+    tracks: options.Tracks = None,
     turntable: Annotated[
         Path | None, Option(metavar="SHEET.png", help="Also draw a scene's actors from all round.")
     ] = None,
@@ -62,12 +73,19 @@ def inspect(
     device: Device,
     progress: Progress,
 ) -> Report:
-    """Say what a drive log, a scene or a splat file holds."""
-    from real2sim.jobs.inspection import LogSummary, SceneSummary
+    """Check a drive log, or say what a scene or a splat file holds."""
+    from real2sim.jobs.inspection import SceneSummary
+    from real2sim.jobs.log_inspection import LogSummary
+    from real2sim.logs.read import is_log
 
     if actors is not None and turntable is None:
         raise InputError("--actors chooses what --turntable draws, so give that too")
-    summary = real2sim.inspect_path(path, sequence=sequence)
+    if output or ignore_tracks or tracks or is_log(path):
+        summary = real2sim.inspect_log(
+            path, output, sequence=sequence, ignore_tracks=ignore_tracks, tracks=tracks, progress=progress
+        )
+    else:
+        summary = real2sim.inspect_path(path, sequence=sequence)
     text = reports.log_summary(summary) if isinstance(summary, LogSummary) else reports.scene_summary(summary)
     if turntable is not None:
         if not isinstance(summary, SceneSummary):
@@ -95,7 +113,9 @@ def reconstruct(
         float | None, Option(metavar="GB", help="How much of the images to keep loaded.")
     ] = None,
     preset: Annotated[str | None, Option(metavar="NAME", help="gpu: the papers' scale, on CUDA.")] = None,
-    ignore_tracks: Annotated[bool, Option("--ignore-tracks", help="Treat everything as background.")] = False,
+    ignore_tracks: options.IgnoreTracks = False,
+    tracks: options.Tracks = None,
+    no_actors: Annotated[bool, Option("--no-actors", help="Treat everything as background.")] = False,
     no_bodywork: Annotated[
         bool, Option("--no-bodywork", help="Leave vehicles as they were seen, incomplete.")
     ] = False,
@@ -120,6 +140,8 @@ def reconstruct(
         memory=memory,
         preset=preset,
         ignore_tracks=ignore_tracks,
+        tracks=tracks,
+        actors=not no_actors,
         bodywork=not no_bodywork,
         resume=resume,
     )

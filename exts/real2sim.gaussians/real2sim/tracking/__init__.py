@@ -1,0 +1,1 @@
+"""Tracks for a log without labels, found in its LiDAR sweeps."""
