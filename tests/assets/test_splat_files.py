@@ -8,12 +8,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial import KDTree
 
-from real2sim.assets.splat_files import SPLAT_SUFFIXES, load_splat_file, read_splat_file
+from real2sim.assets.splat_files import load_splat_file, read_splat_file
 from real2sim.render.interface import MAX_ALPHA
 from real2sim.scene.gaussians import DC_BASIS
 from real2sim.stage.read import SceneStage
-from real2sim.support.errors import InputError
-from tests.assets.files import splat_columns, write_ply
+from tests.assets.files import covariances, refusal, splat_columns, write_ply
 from tests.scenes import random_gaussians
 
 ENCODINGS = ["binary_little_endian", "binary_big_endian", "ascii"]
@@ -25,20 +24,8 @@ def assert_same(found, wanted):
         assert_allclose(getattr(found, name), getattr(wanted, name), atol=2e-6, err_msg=name)
 
 
-def covariances(gaussians):
-    return gaussians.axes() @ gaussians.axes().transpose(0, 2, 1)
-
-
 def colours(gaussians):
     return 0.5 + DC_BASIS * gaussians.harmonics[:, 0]
-
-
-def refusal(path):
-    with pytest.raises(InputError) as caught:
-        read_splat_file(path)
-    assert str(caught.value).startswith(f"{path}: ")
-    assert "\n" not in str(caught.value)
-    return str(caught.value)
 
 
 @pytest.mark.parametrize("degree", range(4))
@@ -179,16 +166,20 @@ def test_a_splat_file(tmp_path):
     assert "not a multiple of 32 bytes" in refusal(path)
 
 
-def test_a_compressed_ply(tmp_path):
+@pytest.mark.parametrize("layout", ["usual", "older", "reordered"])
+def test_a_compressed_ply(tmp_path, layout):
     ranges = {"min_": (0, 0, 0), "max_": (1, 2, 3), "min_scale_": (-3, -3, -3), "max_scale_": (-1, -1, -1)}
     chunk = {
         prefix + axis: np.float32([value])
         for prefix, values in ranges.items()
         for axis, value in zip("xyz", values, strict=True)
     }
-    chunk |= {f"{end}_{c}": np.float32([value]) for end, value in (("min", 0), ("max", 1)) for c in "rgb"}
+    if layout != "older":
+        chunk |= {f"{end}_{c}": np.float32([value]) for end, value in (("min", 0), ("max", 1)) for c in "rgb"}
     packed = {"position": 0x001FFFFF, "rotation": 0x20080200, "scale": 0xFFE00000, "color": 0xFF3300CC}
     columns = {f"packed_{name}": np.uint32([value]) for name, value in packed.items()}
+    if layout == "reordered":
+        columns, chunk = dict(sorted(columns.items())), dict(sorted(chunk.items()))
     path = write_ply(tmp_path / "a.ply", columns, chunk=chunk, comments=["Vertical axis: z"])
     file = load_splat_file(path)
     assert file.up == "z"
@@ -196,8 +187,14 @@ def test_a_compressed_ply(tmp_path):
     assert_allclose(file.gaussians.scales, np.exp([(-1, -3, -3)]), atol=1e-6)
     assert_allclose(file.gaussians.rotations, [(1, 0, 0, 0)], atol=1e-3)
     assert_allclose([*colours(file.gaussians)[0], *file.gaussians.opacities], (1, 0.2, 0, 0.8), atol=1e-3)
-    path.write_bytes(path.read_bytes().replace(b"vertex 1", b"vertex 1000000000"))
-    assert "is cut short" in refusal(path)
+    whole = path.read_bytes()
+    for old, new, cause in (
+        (b"vertex 1", b"vertex 1000000000", "is cut short"),
+        (b"chunk 1", b"chunk 0", "need a chunk element of 1 rows"),
+        (b"uint packed_color", b"uchar packed_color", "lacks packed_color"),
+    ):
+        path.write_bytes(whole.replace(old, new))
+        assert cause in refusal(path)
 
 
 def test_the_suffixes_load_no_library():
@@ -207,9 +204,8 @@ def test_the_suffixes_load_no_library():
 
 def test_other_tools_files_match_their_recorded_figures(shared_data):
     figures = json.loads((shared_data / "splats/expected.json").read_text())
-    readable = {name: wanted for name, wanted in figures.items() if name.endswith(SPLAT_SUFFIXES)}
-    assert len(readable) >= 10
-    for name, wanted in readable.items():
+    assert len(figures) >= 20
+    for name, wanted in figures.items():
         found = read_splat_file(shared_data / "splats" / name)
         assert (len(found), found.degree) == (wanted["gaussians"], wanted["sh_degree"]), name
         for key, measure in (("centroid", np.mean), ("bounds_min", np.min), ("bounds_max", np.max)):
@@ -225,6 +221,7 @@ def test_other_tools_files_match_their_recorded_figures(shared_data):
     [
         ("ply/keys.ply", "splat/keys.splat"),
         ("converted/playbot-sh2.ply", "converted/playbot-sh2.compressed.ply"),
+        ("converted/playbot-sh2.ply", "sog/playbot"),
     ],
 )
 def test_packed_files_match_their_plain_twins(shared_data, plain, packed):

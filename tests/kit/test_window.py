@@ -9,6 +9,8 @@ from PIL import Image
 from pxr import UsdShade
 
 from real2sim import SceneStage, material_preset, render_scene
+from tests.assets.drives import nurec_drive
+from tests.assets.files import write_zip
 from tests.editor.driving import text_of
 from tests.kit.crash import END, actor, line_up, place_of
 from tests.kit.sights import likeness, pixel_of, pixels, show_scene, wait_for_picture
@@ -175,7 +177,9 @@ def test_looking_through_a_rig_camera_shows_what_it_renders(kit):
     assert likeness(kit, "right") > 38
 
 
-def test_file_import_takes_scenes_and_splat_files_and_leaves_meshes_to_kit(studio, scene_file, tmp_path):
+def test_file_import_takes_scenes_and_splat_files_and_leaves_point_clouds_to_kit(
+    studio, scene_file, tmp_path
+):
     kit, fields = studio, "x y z f_dc_0 f_dc_1 f_dc_2 opacity scale_0 scale_1 scale_2 rot_0 rot_1 rot_2 rot_3"
     rows = np.zeros((500, 14), "<f4")
     rows[:, :3], rows[:, 7:10], rows[:, 10] = np.random.default_rng(0).normal(size=(500, 3)), -3, 1
@@ -190,8 +194,7 @@ def test_file_import_takes_scenes_and_splat_files_and_leaves_meshes_to_kit(studi
     (tmp_path / "cloud.ply").write_bytes(header("xyz") + rows[:, :3].tobytes())
     kit.new_stage("Y", 0.01)
     assert "File > Import" in kit.screen.text()
-    (delegate,) = kit.importer._delegates
-    assert not delegate.is_supported_format(str(tmp_path / "cloud.ply"))
+    assert not any(d.is_supported_format(str(tmp_path / "cloud.ply")) for d in kit.importer._delegates)
 
     kit.importer._import(scene_file)
     kit.importer._import(tmp_path / "Traffic cone.PLY")
@@ -203,6 +206,25 @@ def test_file_import_takes_scenes_and_splat_files_and_leaves_meshes_to_kit(studi
         assert each.prim.GetTypeName() == "Xform" and bound.GetPrim().HasAPI("PhysicsMaterialAPI")
     kit.undo()
     assert len(kit.editor.actors) == 3
+
+
+def test_file_import_takes_other_tools_scenes_and_offers_meshes_as_actors(studio, tmp_path):
+    kit, (splats, meshes) = studio, studio.importer._delegates
+    (mesh := tmp_path / "sign.obj").write_text("v 0 0 0\nv 0.02 0 0\nv 0 1 0\nf 1 2 3\n")
+    (plain := tmp_path / "plain.usda").write_text('#usda 1.0\ndef Mesh "a" {}')
+    field = 'def ParticleField3DGaussianSplat "b" {\npoint3f[] positions = [(0, 0, 0)]\n}'
+    (foreign := tmp_path / "foreign.usda").write_text(f'#usda 1.0\ndef Xform "a" {{\n{field}\n}}')
+    drive = write_zip(tmp_path / "drive.usdz", nurec_drive())
+    offers = [
+        [d.is_supported_format(str(p)) for p in (mesh, plain, foreign, drive)] for d in (splats, meshes)
+    ]
+    assert offers == [[False, False, True, True], [True, False, False, False]]
+    assert meshes.priority < 0
+    kit.new_stage("Z", 1)
+    for path in (drive, mesh):
+        kit.importer._import(path)
+        kit.settle()
+    assert [each.name for each in kit.editor.actors] == ["person_41", "car_7", "sign"]
 
 
 def test_the_window_menu_hides_and_shows_it(kit, ui):

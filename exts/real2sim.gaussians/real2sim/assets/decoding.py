@@ -1,6 +1,5 @@
-"""What the columns of a splat PLY mean. Packed formats are first unpacked to a plain PLY, by GaussForge."""
+"""What the columns of a splat PLY mean."""
 
-import io
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -9,9 +8,10 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 from scipy.special import expit, logit
 
-from real2sim.assets.ply import PlyFile
+from real2sim.assets.ply import PlyFile, ply_header
 from real2sim.assets.reading import check_count
 from real2sim.assets.splat_files import SplatFile, sound_file
+from real2sim.assets.unpacking import is_compressed, unpack_ply, unpack_splat
 from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
@@ -26,7 +26,6 @@ _RGB = ("red", "green", "blue")
 _REST_COUNTS = [3 * ((degree + 1) ** 2 - 1) for degree in range(5)]
 _VERTICAL_AXES = {"x": "x", "-x": "-x", "y": "+y", "-y": "y", "z": "z", "-z": "-z"}
 """How a comment names each up axis. Nerfstudio writes z. Brush writes y, by which it means the usual -y."""
-_SPLAT_ROW_BYTES = 32
 _BLOCK_ROWS = 2**13
 """Columns are gathered this many rows at a time, which stay in the cache."""
 _LEAST_OPACITY, _LEAST_SCALE = 1e-7, 1e-30
@@ -35,9 +34,7 @@ _LEAST_OPACITY, _LEAST_SCALE = 1e-7, 1e-30
 
 def read_splat(path: Path) -> SplatFile:
     """A `.splat` file, which has no header."""
-    check_count(-(-path.stat().st_size // _SPLAT_ROW_BYTES), path)
-    with path.open("rb") as file:
-        return read_element(_unpacked(file, path, "splat"), "vertex", None, path)
+    return read_element(unpack_splat(path), "vertex", None, path)
 
 
 def read_ply(path: Path) -> SplatFile:
@@ -45,13 +42,11 @@ def read_ply(path: Path) -> SplatFile:
         ply = PlyFile(file, path)
         comments = [comment.lower() for comment in ply.comments]
         up = next((up for up, word in _VERTICAL_AXES.items() if f"vertical axis: {word}" in comments), None)
-        if "vertex" in ply.elements and "packed_position" in ply.elements["vertex"].properties:
-            ply = _unpacked(file, path, "compressed.ply")
-        return read_element(ply, "vertex", up, path)
+        return read_element(unpack_ply(ply, path) if is_compressed(ply) else ply, "vertex", up, path)
 
 
 def read_element(ply: PlyFile, name: str, up: str | None, where: object) -> SplatFile:
-    _check_holds_splats(ply, name, where)
+    check_holds_splats(ply, name, where)
     harmonics = _harmonic_names(ply.elements[name].properties, where)
     rows = ply.read(name)
     if harmonics:
@@ -73,15 +68,9 @@ def write_ply(gaussians: Gaussians, up: str | None, file: BinaryIO) -> None:
     """In the layout of the original 3DGS, which every viewer reads."""
     rest = [f"f_rest_{index}" for index in range(_REST_COUNTS[gaussians.degree])]
     names = (*_MEANS, *_NORMALS, *_FIRST_HARMONIC, *rest, "opacity", *_SCALES, *_ROTATIONS)
-    header = [
-        "ply",
-        "format binary_little_endian 1.0",
-        *([f"comment Vertical Axis: {_VERTICAL_AXES[up]}"] if up else []),
-        f"element vertex {len(gaussians)}",
-        *(f"property float {name}" for name in names),
-        "end_header\n",
-    ]
-    file.write("\n".join(header).encode())
+    row = np.dtype([(name, "<f4") for name in names])
+    comments = [f"Vertical Axis: {_VERTICAL_AXES[up]}"] if up else []
+    file.write(ply_header({"vertex": (len(gaussians), row)}, comments))
     for start in range(0, len(gaussians), _BLOCK_ROWS):
         block = gaussians.select(slice(start, start + _BLOCK_ROWS))
         columns = (
@@ -96,17 +85,7 @@ def write_ply(gaussians: Gaussians, up: str | None, file: BinaryIO) -> None:
         file.write(np.column_stack(columns).astype("<f4").tobytes())
 
 
-def _unpacked(file: BinaryIO, path: Path, kind: str) -> PlyFile:
-    from gaussforge import GaussForge
-
-    file.seek(0)
-    result = GaussForge().convert(file.read(), kind, "ply")
-    if "error" in result:
-        raise InputError(f"{path}: {' '.join(result['error'].split())[:200]}")
-    return PlyFile(io.BytesIO(result["data"]), path)
-
-
-def _check_holds_splats(ply: PlyFile, element: str, where: object) -> None:
+def check_holds_splats(ply: PlyFile, element: str, where: object) -> None:
     if (vertex := ply.elements.get(element)) is None:
         found = ", ".join(ply.elements)[:200] or "none"
         raise InputError(f"{where}: has no {element} element (found: {found})")

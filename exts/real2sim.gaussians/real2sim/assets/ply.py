@@ -1,6 +1,7 @@
 """The PLY container: its header, and elements whose rows have a fixed size."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -116,6 +117,16 @@ class PlyFile:
         """Exact for binary rows without lists. In text, every value takes a digit or more."""
         each = self._row_type(element).itemsize if self._byte_order else len(element.properties)
         return element.count * max(each, 1)
+
+
+def ply_header(elements: dict[str, tuple[int, np.dtype]], comments: Sequence[str] = ()) -> bytes:
+    """For little-endian rows, from each element's count and the type of its rows."""
+    kinds = {code: name for name, code in reversed(_TYPES.items())}
+    lines = ["ply", "format binary_little_endian 1.0", *(f"comment {text}" for text in comments)]
+    for element, (count, row) in elements.items():
+        lines.append(f"element {element} {count}")
+        lines += [f"property {kinds[row[name].str[1:]]} {name}" for name in row.names or ()]
+    return "\n".join([*lines, "end_header\n"]).encode()
 
 
 def _is_count(text: str) -> bool:

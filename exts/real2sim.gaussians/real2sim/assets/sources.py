@@ -8,8 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import is_zipfile
 
-from pxr import Usd
+from pxr import Sdf, Usd
 
+from real2sim.assets.decoding import check_holds_splats
 from real2sim.assets.gltf import holds_splats
 from real2sim.assets.meshes import MESH_SUFFIXES, load_mesh_file
 from real2sim.assets.nurec import reader as nurec
@@ -24,6 +25,7 @@ from real2sim.assets.splat_files import (
     load_splat_file,
 )
 from real2sim.assets.street_gaussians import is_street_gaussians, read_street_gaussians
+from real2sim.assets.unpacking import is_compressed
 from real2sim.scene.model import Scene
 from real2sim.stage.contents import NUREC_FIELD_TYPE, find_contents
 from real2sim.stage.opening import USD_SUFFIXES, open_stage
@@ -94,18 +96,43 @@ def identify(path: Path | str) -> Source:
         return Source(path, Kind.SPLATS if holds_splats(path) else Kind.MESH)
     if suffix == ".ply":
         with path.open("rb") as file:
-            if is_street_gaussians(PlyFile(file, path)):
+            if is_street_gaussians(ply := PlyFile(file, path)):
                 return Source(path, Kind.STREET_GAUSSIANS)
+        if not is_compressed(ply):
+            check_holds_splats(ply, "vertex", path)
     return Source(path, Kind.SPLATS if suffix in SPLAT_SUFFIXES else Kind.MESH)
 
 
+def glance(path: Path) -> Kind | None:
+    """For a host that asks about every file: USD is not composed, and counts only if it shows splats."""
+    if path.suffix.lower() not in USD_SUFFIXES:
+        return identify(path).kind
+    if _is_nurec_package(path):
+        return Kind.NUREC
+    if not (layer := Sdf.Layer.FindOrOpen(str(path))):
+        return None
+    types, specs = set(layer.pseudoRoot.GetInfo("fallbackPrimTypes")), list(layer.rootPrims)
+    while specs and SPLAT_TYPE not in types:
+        types.add((spec := specs.pop()).typeName)
+        specs += spec.nameChildren
+    return Kind.STAGE if SPLAT_TYPE in types else None
+
+
+def _is_nurec_package(path: Path) -> bool:
+    members = (
+        Bundle(path, zipped=True).members if path.suffix.lower() == ".usdz" and is_zipfile(path) else None
+    )
+    return any(name.endswith(nurec.SUFFIX) for name in members or ())
+
+
 def _identify_usd(path: Path) -> Source:
-    members = Bundle(path, zipped=True).members if is_zipfile(path) else None
-    if any(name.endswith(nurec.SUFFIX) for name in members or ()):
+    if _is_nurec_package(path):
         with suppress(InputError):
             return Source(path, Kind.NUREC, open_stage(path, whole=False))
         return Source(path, Kind.NUREC)
     stage = open_stage(path, whole=False)
-    types = find_contents(stage).types
-    kinds = {SPLAT_TYPE: Kind.STAGE, NUREC_FIELD_TYPE: Kind.NUREC, "Mesh": Kind.MESH}
-    return Source(path, next((kind for name, kind in kinds.items() if name in types), Kind.STAGE), stage)
+    found = find_contents(stage)
+    if not found.splats and NUREC_FIELD_TYPE in found.types:
+        return Source(path, Kind.NUREC, stage)
+    is_mesh = "Mesh" in found.types and not (found.splats or found.scenes)
+    return Source(path, Kind.MESH if is_mesh else Kind.STAGE, stage)

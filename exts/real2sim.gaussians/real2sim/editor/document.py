@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 
 from pxr import Sdf, Usd, UsdUtils
 
-from real2sim.assets.splat_files import SPLAT_SUFFIXES
+from real2sim.assets.package import package_splats
+from real2sim.assets.sources import Kind, identify
 from real2sim.editor.history import copy_of
 from real2sim.stage.bake import write_bake
 from real2sim.stage.layers import blank_layer, check_layer_output, new_layer
@@ -23,10 +24,9 @@ class Document:
     def __init__(self, path: Path) -> None:
         self._scratch: TemporaryDirectory[str] | None = None
         self._file = path.absolute()
-        """The USD file under the edits. A bare splat file is packaged first."""
-        if path.suffix.lower() in SPLAT_SUFFIXES:
-            from real2sim.assets.package import package_splats
-
+        """The USD file under the edits. Any other kind of file is packaged first."""
+        source = identify(path)
+        if source.kind is not Kind.STAGE:
             self._scratch = TemporaryDirectory(prefix="real2sim-")
             self._file = package_splats(path, Path(self._scratch.name, "splats.usdz"), scale=None)
         self._base = open_stage(self._file if self._scratch else path, whole=False)

@@ -1,16 +1,25 @@
 """What a drive log, a scene or a splat file holds."""
 
+import logging
 import math
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from real2sim.assets.splat_files import SPLAT_SUFFIXES, load_splat_file
+import numpy as np
+
+from real2sim.assets.sources import SOURCE_SUFFIXES, Kind, identify, is_source
+from real2sim.assets.splat_files import SplatFile
 from real2sim.logs.read import is_log, read_log
+from real2sim.scene.poses import transform_points
 from real2sim.stage.actors import StageActor
 from real2sim.stage.opening import USD_SUFFIXES
 from real2sim.stage.read import SceneStage
+from real2sim.stage.space import world_from_stage
+from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -56,6 +65,8 @@ class SceneSummary:
     stale_bake: str | None
     """The file of a simulation that later edits have made out of date."""
     actor_details: dict[str, ActorSummary]
+    bounds: tuple[list[float], list[float]] | None
+    """The lowest and highest corner of the centres drawn at time 0, in the stage's axes and units."""
 
 
 @dataclass(frozen=True)
@@ -76,16 +87,14 @@ class SplatFileSummary:
 def inspect_path(
     path: Path | str, *, sequence: str | None = None
 ) -> LogSummary | SceneSummary | SplatFileSummary:
-    """Summarise a drive log, a USD file or a splat file. `sequence` picks one of several logs."""
+    """Summarise a drive log, a scene, a splat file or a mesh. `sequence` picks one of several logs."""
     path = Path(path)
-    if path.suffix.lower() in USD_SUFFIXES and not path.is_dir():
-        return _summarise_scene(path)
-    if path.suffix.lower() in SPLAT_SUFFIXES and not path.is_dir():
-        return _summarise_splat_file(path)
+    if is_source(path) and not (path.is_dir() and is_log(path)):
+        return _summarise_source(path)
     if path.is_file() and not is_log(path):
         raise InputError(
             f"{path}: is neither a drive log nor a USD file ({', '.join(USD_SUFFIXES)}) "
-            f"nor a splat file ({', '.join(SPLAT_SUFFIXES)})"
+            f"nor a splat file or a mesh ({', '.join(s for s in SOURCE_SUFFIXES if s not in USD_SUFFIXES)})"
         )
     log = read_log(path, sequence=sequence)
     return LogSummary(
@@ -101,23 +110,33 @@ def inspect_path(
     )
 
 
-def _summarise_splat_file(path: Path) -> SplatFileSummary:
-    file = load_splat_file(path)
-    means = file.gaussians.means
+def _summarise_source(path: Path) -> SceneSummary | SplatFileSummary:
+    source = identify(path)
+    with source.opened() as content:
+        if isinstance(content, SceneStage):
+            return _summarise_scene(path, content)
+    if source.kind is Kind.MESH:
+        _log.warning("%s: is a mesh, not Gaussian splats; these are the Gaussians that it becomes", path)
+    return _summarise_splat_file(path, content)
+
+
+def _summarise_splat_file(path: Path, file: SplatFile) -> SplatFileSummary:
     return SplatFileSummary(
         path=path,
-        gaussians=len(means),
+        gaussians=len(file.gaussians),
         actors=(),
         dropped=file.dropped,
         degree=file.gaussians.degree,
         up=file.up,
-        bounds=(means.min(axis=0).tolist(), means.max(axis=0).tolist()),
+        bounds=_bounds(file.gaussians.means),
     )
 
 
-def _summarise_scene(path: Path) -> SceneSummary:
-    scene = SceneStage.open(path)
+def _summarise_scene(path: Path, scene: SceneStage) -> SceneSummary:
     times = scene.frame_times.tolist()
+    stage_from_world = np.linalg.inv(world_from_stage(scene.stage))
+    parts = scene.snapshot(0.0, walls=False).without_shadows().parts
+    centres = [transform_points(stage_from_world @ p.world_from_local, p.gaussians.means) for p in parts]
     return SceneSummary(
         path=path,
         gaussians=scene.gaussian_count(),
@@ -129,7 +148,12 @@ def _summarise_scene(path: Path) -> SceneSummary:
         walls=tuple(collider.path for collider in scene.colliders()),
         stale_bake=scene.stale_bake(),
         actor_details={actor.name: _summarise_actor(actor, times) for actor in scene.actors},
+        bounds=_bounds(np.concatenate(centres)) if centres else None,
     )
+
+
+def _bounds(points: Array) -> tuple[list[float], list[float]]:
+    return points.min(axis=0).tolist(), points.max(axis=0).tolist()
 
 
 def _summarise_actor(actor: StageActor, frame_times: list[float]) -> ActorSummary:

@@ -53,12 +53,12 @@ def plain_stage(gaussians: Gaussians, path: Path, *, up: str, metres: float) -> 
 def copied_stage(scene: SceneStage, path: Path) -> Iterator[Usd.Stage]:
     """Yield `scene` as one layer, with its edits and bakes, and write it to `path` with its textures."""
     with _new_file(path) as (stage, texture_prefix):
-        layer, stated = stage.GetRootLayer(), blank_layer(scene.stage, path.name).pseudoRoot
+        layer, stated = stage.GetRootLayer(), blank_layer(scene.stage, "stated.usda")
         with quiet_usd():
             layer.TransferContent(scene.stage.Flatten(addSourceFileComment=False))
         layer.ClearCustomLayerData()
-        for key in stated.ListInfoKeys():
-            layer.pseudoRoot.SetInfo(key, stated.GetInfo(key))
+        for key in stated.pseudoRoot.ListInfoKeys():
+            layer.pseudoRoot.SetInfo(key, stated.pseudoRoot.GetInfo(key))
         yield stage
         _bring_textures(layer, texture_prefix)
 

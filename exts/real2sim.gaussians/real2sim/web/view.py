@@ -40,7 +40,7 @@ def view_scene(
     stop: threading.Event | None = None,
     progress: Progress = silent,
 ) -> Viewing:
-    """Edit a scene or a splat file in a browser, until Ctrl-C or until `stop` is set.
+    """Edit a scene, a splat file or a mesh in a browser, until Ctrl-C or until `stop` is set.
 
     `output` is the layer that Save writes, by default a new one in the current folder. `ready` is given the
     page's address once it is served.

@@ -1,7 +1,6 @@
 """A NuRec package as a scene, or as plain splats if it holds no drive. Its checkpoint is never opened."""
 
 import logging
-import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -26,6 +25,7 @@ from real2sim.support.errors import InputError
 
 SUFFIX = ".nurec"
 
+_LABELS = {"automobile": "car", "": "misc"}
 _SAME_TIME_US = 100_000
 """How far a track's ends may together lie from those that the volume states for it."""
 
@@ -121,7 +121,7 @@ def _actor(name: str, track: Track, gaussians: Gaussians, start: int) -> Actor:
     body_from_centre = rigid(translation=(0, 0, track.size[2] / 2))
     centre = track.centre.since(start)
     path = Trajectory(centre.times, centre.world_from_body @ np.linalg.inv(body_from_centre))
-    label = "_".join(re.findall(r"[^\W\d_]+", track.label.lower())) or "misc"
+    label = _LABELS.get(track.label.lower(), track.label.lower())
     return Actor(label, name, track.size, path, mapped(gaussians, body_from_centre))
 
 
