@@ -1,0 +1,1 @@
+"""NVIDIA NCore V4 sequences, through the `nvidia-ncore` package."""

@@ -156,7 +156,7 @@ class _Drive:
                 sightings[box.id].append((index, box))
         instant = np.array([TOP in frame.scans and not frame.scans[TOP].raw for frame in self._frames])
         tracks = []
-        for name, seen in sightings.items():
+        for name, seen in sorted(sightings.items()):
             indices, numbers = np.array([i for i, _ in seen]), np.array([box.numbers for _, box in seen])
             check_boxes(numbers, f"{self._path}: box {name!r:.40}")
             ego_from_centre = rigid(Rotation.from_rotvec(numbers[:, 6:] * (0, 0, 1)), numbers[:, :3])
