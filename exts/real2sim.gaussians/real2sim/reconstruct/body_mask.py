@@ -6,7 +6,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from real2sim.logs.model import DriveLog, LogCamera
+from real2sim.logs.model import Capture, DriveLog, LogCamera
 from real2sim.scene.lenses import Lens, pixel_rays
 from real2sim.support.arrays import Array
 
@@ -35,7 +35,7 @@ def body_mask(
     """See `RigCamera.mask`. Only the images of `frames` are looked at."""
     if camera.mask:
         lens = camera.lens.downscaled(max(1, camera.lens.width / _STORED_WIDTH))
-        mask = _shrunk((camera.mask.load().max(axis=2) > 127).astype(np.float32), lens) > 0
+        mask = white_share(camera.mask, lens) > 0
         return mask if mask.any() else None
     poses = log.ego.at([camera.images[frame].time for frame in frames]) @ camera.ego_from_camera
     driven = np.cumsum(np.linalg.norm(np.diff(poses[:, :3, 3], axis=0, prepend=poses[:1, :3, 3]), axis=1))
@@ -53,6 +53,12 @@ def body_mask(
         return None
     _log.info("%s sees its own vehicle in %.0f%% of its image", camera.name, 100 * mask.mean())
     return cv2.dilate(np.uint8(mask), np.ones((3, 3), np.uint8)) > 0
+
+
+def white_share(mask: Capture, lens: Lens) -> Array:
+    """[H, W] how much of each pixel of `lens` a log's mask covers. It may also be saved as ones and zeros."""
+    levels = mask.load().max(axis=2)
+    return _shrunk(np.float32(levels > (0 if levels.max() == 1 else 127)), lens)
 
 
 def mask_on(mask: Array | None, lens: Lens) -> Array:

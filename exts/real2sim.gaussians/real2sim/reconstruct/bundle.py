@@ -1,7 +1,7 @@
 """Bundle adjustment of the ego's poses.
 
 Gauss-Newton over one pose for each frame and one inverse depth for each corner, under a Cauchy loss. The
-LiDAR's depths give the scale, and the logged poses hold the whole in place.
+LiDAR's depths give the scale, and the logged poses hold the whole in place. Without LiDAR they do both.
 """
 
 from dataclasses import dataclass
@@ -27,6 +27,8 @@ _LIDAR_SIGMA = 0.015
 _GUESS_SIGMA = 3.0
 _CAUCHY_PIXELS = (8.0, 3.0, 1.5, 0.7, 0.5, 0.5)
 """One iteration each: wide at first, while the poses are still far off."""
+_TRIANGULATING_PIXELS = (16.0, 8.0, 4.0)
+"""The same for the depths alone, which come first where all are guesses."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,8 @@ def adjust_bundle(recording: Recording, batches: list[Features]) -> Adjustment:
     stiffness = sparse.kron(sparse.eye(count), np.diag(_POSE_SIGMA**-2))
     stiffness += sparse.kron(steps.T @ steps, np.diag(_STEP_SIGMA**-2))
 
+    for scale in () if any(features.measured.any() for features in batches) else _TRIANGULATING_PIXELS:
+        parallel_map(partial(_Reprojection.triangulate, ego=logged, scale=scale), problems)
     errors = []
     for scale in _CAUCHY_PIXELS:
         reduce = partial(_Reprojection.reduce, ego=_corrected(logged, corrections), scale=scale)
@@ -79,9 +83,10 @@ class _Reprojection:
         residuals, by_pose, by_depth = self._linearise(ego)
         lengths = np.linalg.norm(residuals, axis=1)
         weights = sparse.diags(np.repeat(1 / (scale**2 + lengths**2), 2))
-        prior = 1 / self._features.depths
-        prior_sigma = prior * np.where(self._features.measured, _LIDAR_SIGMA, _GUESS_SIGMA)
-        departure = self._inverse_depths - prior
+        prior, measured = 1 / self._features.depths, self._features.measured
+        prior_sigma = prior * np.where(measured, _LIDAR_SIGMA, _GUESS_SIGMA)
+        # A guess only damps the steps. If thousands of them pulled, they would stretch the whole drive.
+        departure = (self._inverse_depths - prior) * measured
         prior_weights = 1 / (prior_sigma**2 + 0.25 * departure**2)
 
         # Depths touch only their own sightings, so they are eliminated first (the Schur complement).
@@ -93,6 +98,11 @@ class _Reprojection:
         self._own_step, self._by_pose_step = -depth_slope / depth_curvature, -eliminated.T
         curvature = pose_rows @ by_pose - eliminated @ coupling.T
         return curvature, pose_rows @ residuals.ravel() - eliminated @ depth_slope, lengths
+
+    def triangulate(self, ego: Array, scale: float) -> None:
+        """Move the depths to suit the poses as they are."""
+        self.reduce(ego, scale)
+        self.follow(np.zeros(6 * len(ego)))
 
     def follow(self, pose_step: Array) -> None:
         """Move the depths to suit a step that solves what `reduce` last gave."""

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from real2sim.reconstruct.body_mask import mask_on
+from real2sim.logs.model import Capture
+from real2sim.reconstruct.body_mask import mask_on, white_share
 from real2sim.reconstruct.recording import Photo, Recording, resize
 from real2sim.render.interface import NEAR_PLANE
 from real2sim.scene.lenses import Lens, pixel_rays
@@ -21,6 +22,8 @@ _CELL_ANGLE = 0.006
 """Radians across a cell of the coarse grid: about the spacing of a 64-beam LiDAR's rings."""
 _USUAL_BYTES = 6e5
 _FAR = 1e6
+WHOLE = 0.99
+"""The share of a cell or a pixel from which a mask covers all of it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,8 @@ class Evidence:
     """Cells within any actor's box."""
     masked: Array
     """Cells in which the camera sees its own vehicle."""
+    sky_mask: Capture | None = None
+    """The log's, which `sky` and `solid` then follow."""
 
     @cached_property
     def nearest(self) -> Array:
@@ -69,22 +74,19 @@ def gather_evidence(recording: Recording, photo: Photo) -> Evidence:
     )
     returns = _unhidden(photo.as_read(points[in_view(points, grid)]), grid)
     returns = returns[~masked[cells_of(returns, grid)]]
-    depth = depth_image(returns, grid)
+    if sky_mask := recording.cameras[photo.camera].skies.get(recording.selection.frames[photo.frame]):
+        share = white_share(sky_mask, grid)
+        # A mask's outline is seldom exact, and sky that had to be opaque would hang there as a fringe.
+        sky, solid = (share > WHOLE) & ~masked, ~ndimage.binary_dilation(share > 0)
+        returns = returns[~sky[cells_of(returns, grid)]]
+    else:
+        sky, solid = _guess_sky(recording, photo, grid, depth_image(returns, grid) > 0, masked)
 
-    rays = pixel_rays(grid)
-    up = (recording.logged_ego[photo.frame] @ photo.ego_from_camera)[2, :3]
-    elevation = rays @ up / np.linalg.norm(rays, axis=-1)
-    colours = resize(photo.image, grid).astype(np.float32) / 255
-    contrast = cv2.morphologyEx(colours, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    sky = _sky(colours, contrast, elevation, depth > 0) & ~masked
-    surrounded = cv2.morphologyEx(np.uint8(depth > 0), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)) > 0
-    solid = surrounded | (elevation < -0.1) | _too_dark_for_sky(colours, contrast, sky)
-
-    actors = np.zeros(depth.shape, np.uint8)
+    actors = np.zeros(sky.shape, np.uint8)
     for boxes in recording.boxes:
         if (ego_from_box := boxes.at(photo.frame)) is not None:
             paint_box(actors, grid, camera_from_ego @ ego_from_box, np.add(boxes.track.size, 0.3))
-    return Evidence(returns, grid, depth, sky, solid, actors > 0, masked)
+    return Evidence(returns, grid, depth_image(returns, grid), sky, solid, actors > 0, masked, sky_mask)
 
 
 def cells_of(points: Array, lens: Lens) -> tuple[Array, Array]:
@@ -125,11 +127,19 @@ def paint_box(mask: Array, lens: Lens, camera_from_box: Array, size: Array) -> N
 
 def behind_box(eye: Array, points: Array, size: Array) -> Array:
     """[N] whether an actor's box hides `points` [N, 3] from `eye` [3], all in its frame."""
+    enters, leaves = box_crossings(eye, points - eye, size)
+    return (enters < leaves) & (enters < 1) & (leaves > 0)
+
+
+def box_crossings(eye: Array, rays: Array, size: Array) -> tuple[Array, Array]:
+    """The multiples [N] of `rays` [N, 3] from `eye` [3] at which they enter and leave an actor's box.
+
+    One that misses leaves before it enters.
+    """
     corners = BOX_CORNERS[[0, -1]] * size - (0, 0, 0.02)
     with np.errstate(divide="ignore", invalid="ignore"):
-        low, high = (corners - eye)[..., None] / (points - eye).T
-    enters, leaves = np.minimum(low, high).max(axis=0), np.maximum(low, high).min(axis=0)
-    return (enters < leaves) & (enters < 1) & (leaves > 0)
+        low, high = (corners - eye)[..., None] / rays.T
+    return np.minimum(low, high).max(axis=0), np.maximum(low, high).min(axis=0)
 
 
 def _unhidden(points: Array, grid: Lens) -> Array:
@@ -141,6 +151,20 @@ def _unhidden(points: Array, grid: Lens) -> Array:
 
 def _nearest(depth: Array) -> Array:
     return cv2.erode(np.where(depth > 0, depth, np.float32(np.inf)), np.ones((3, 3), np.uint8))
+
+
+def _guess_sky(
+    recording: Recording, photo: Photo, grid: Lens, hit: Array, masked: Array
+) -> tuple[Array, Array]:
+    """`Evidence.sky` and `solid`, from the colours and the cells that the LiDAR `hit`."""
+    rays = pixel_rays(grid)
+    up = (recording.logged_ego[photo.frame] @ photo.ego_from_camera)[2, :3]
+    elevation = rays @ up / np.linalg.norm(rays, axis=-1)
+    colours = resize(photo.image, grid).astype(np.float32) / 255
+    contrast = cv2.morphologyEx(colours, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    sky = _sky(colours, contrast, elevation, hit) & ~masked
+    surrounded = cv2.morphologyEx(np.uint8(hit), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)) > 0
+    return sky, surrounded | (elevation < -0.1) | _too_dark_for_sky(colours, contrast, sky)
 
 
 def _sky(colours: Array, contrast: Array, elevation: Array, hit: Array) -> Array:

@@ -13,6 +13,7 @@ from real2sim.reconstruct.motion import Motion
 from real2sim.reconstruct.recording import Recording
 from real2sim.reconstruct.road import anchor_to, press
 from real2sim.reconstruct.seeds import sow
+from real2sim.reconstruct.sighting import sight
 from real2sim.reconstruct.sky import paint_sky
 from real2sim.scene.ground import Ground
 from real2sim.scene.poses import transform_points
@@ -50,10 +51,13 @@ def prepare(
     points = np.concatenate(
         [transform_points(ego[f], sweep[::stride]) for f, sweep in enumerate(recording.sweeps)]
     )
-    road = fit_road(points, ego[:, :3, 3], seed)
+    if len(points):
+        road, surfaces = fit_road(points, ego[:, :3, 3], seed), evidence
+    else:
+        road, surfaces = sight(recording, evidence, motion, seed)
     mesh = road.mesh(points)
     ground = Ground(mesh)
-    seeds = sow(recording, evidence, motion, road, ground, seed)
+    seeds = sow(recording, surfaces, motion, road, ground, seed)
     if not any(map(len, (seeds.background, seeds.road, *seeds.actors))):
         raise InputError(f"{recording.log.path}: the selected images show only sky, and no LiDAR return")
     progress(PHASE, 0.9)

@@ -111,6 +111,12 @@ def sow(
     return Seeds(_gaussians(static[~on_road]), _discs(paving), _discs(unseen, 0.97), actors, pixels_apart)
 
 
+def dense_photos(recording: Recording) -> range:
+    """Those whose depth is looked for in other photos."""
+    count = len(recording.photos)
+    return range(0, count, _STEREO_EVERY if count >= 4 * _STEREO_EVERY else 1)
+
+
 def _pixels_apart(lens: Lens) -> float:
     return max(_SPACING_ANGLE * lens.fx, _MIN_SPACING_PIXELS)
 
@@ -126,7 +132,7 @@ def _surfaces(
     """Candidates in the world: the LiDAR's returns, and every few photos the cells that it leaves empty."""
     photo, grid = recording.photos[index], evidence.grid
     points = evidence.returns
-    if index % _STEREO_EVERY == 0 or len(recording.photos) < 4 * _STEREO_EVERY:
+    if index in dense_photos(recording):
         unreached = evidence.filled_depth(_FAR_GUESS)[1] > _LIDAR_REACH
         rays = pixel_rays(grid)
         stereo = stereo_depth(recording.photos, poses, index, grid) * (
@@ -136,7 +142,7 @@ def _surfaces(
         nearest = distance_transform_edt(known == 0, return_distances=False, return_indices=True)
         guess = known[tuple(nearest)] if known.any() else np.full(known.shape, _FAR_GUESS)
         depth = np.where(stereo > 0, stereo, guess * random.lognormal(0, 0.1, guess.shape))
-        ground = _ground_depth(rays, poses[index], road)
+        ground = ground_depth(rays, poses[index], road)
         paved = depth > np.where(stereo > 0, 0.8, 0.5) * ground
         # Guesses scatter in depth, where thinning cannot merge them, so fewer are taken.
         taken = random.random(depth.shape) < np.where((stereo > 0) | paved, 0.25, 0.08)
@@ -197,7 +203,7 @@ def _unseen_road(paving: Array, others: Array, path: Array, ground: Ground) -> A
     return np.concatenate(found)
 
 
-def _ground_depth(rays: Array, world_from_camera: Array, road: RoadSurface) -> Array:
+def ground_depth(rays: Array, world_from_camera: Array, road: RoadSurface) -> Array:
     """The depth at which each ray meets the road, if that is close by."""
     eye = world_from_camera[:3, 3]
     normal, height = road.normal(eye[:2])[0], eye[2] - road.height(eye[:2])[0]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from real2sim.reconstruct.body_mask import mask_on
-from real2sim.reconstruct.evidence import Evidence, depth_image
+from real2sim.reconstruct.body_mask import mask_on, white_share
+from real2sim.reconstruct.evidence import WHOLE, Evidence, depth_image
 from real2sim.reconstruct.recording import Photo, resize
 from real2sim.scene.lenses import Lens
 from real2sim.support.arrays import Array
@@ -38,7 +38,9 @@ def make_target(photo: Photo, evidence: Evidence, downscale: float) -> Target:
     coarse = np.select([evidence.sky, evidence.solid], [SKY, SOLID], UNKNOWN).astype(np.uint16)
     guide = cv2.resize(coarse, size, interpolation=cv2.INTER_NEAREST_EXACT)
     image = resize(photo.image, lens)
-    if evidence.sky.any():
+    if evidence.sky_mask:
+        guide[white_share(evidence.sky_mask, lens) > WHOLE] = SKY
+    elif evidence.sky.any():
         guide[_sky_to_its_edge(image, evidence) & (guide == UNKNOWN)] = SKY
     steps = np.round(depth_image(evidence.returns, lens) / DEPTH_UNIT)
     measured = (steps > SOLID) & (steps < SKY)

@@ -19,6 +19,8 @@ MAX_SLOPE = 0.35
 """Rise over run. Anything steeper is a wall or a bank."""
 TOLERANCE = 0.04
 """Metres from a plane within which a point supports it: more than LiDAR noise, less than half a kerb."""
+USUAL_CAMERA_HEIGHT = 1.6
+"""Metres above the road, for a car's camera or one held in the hand."""
 
 _HYPOTHESES = 128
 _MIN_SUPPORT = 6
