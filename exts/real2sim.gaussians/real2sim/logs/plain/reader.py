@@ -13,6 +13,7 @@ from real2sim.logs.plain.manifest import (
     MANIFEST_NAME,
     SHUTTER_DIRECTIONS,
     CameraEntry,
+    FileEntry,
     Pose,
     TimedPose,
     read_manifest,
@@ -42,11 +43,11 @@ def read_plain_log(path: Path) -> DriveLog:
     def located(file: str) -> Path:
         return folder / file.replace("\\", "/")
 
-    def files(sensor: str) -> Iterator[tuple[int, float, Path]]:
+    def files(sensor: str) -> Iterator[tuple[int, float, FileEntry]]:
         for index, frame in enumerate(manifest.frames):
             if file := frame.files.get(sensor):
                 time_ns = frame.time_ns if file.time_ns is None else file.time_ns
-                yield index, seconds(time_ns), located(file.path)
+                yield index, seconds(time_ns), file
 
     def trajectory(poses: Sequence[TimedPose], origin: Sequence[float]) -> Trajectory:
         matrices = _matrices(poses)
@@ -57,20 +58,23 @@ def read_plain_log(path: Path) -> DriveLog:
     for camera in manifest.cameras:
         lens = _lens(camera)
         mask = image_capture(0.0, located(camera.mask), lens) if camera.mask else None
-        images = {frame: image_capture(time, file, lens) for frame, time, file in files(camera.name)}
-        cameras.append(LogCamera(camera.name, lens, _matrices([camera.ego_from_camera])[0], images, mask))
+        taken, mounting = list(files(camera.name)), _matrices([camera.ego_from_camera])[0]
+        images = {frame: image_capture(time, located(file.path), lens) for frame, time, file in taken}
+        skies = {
+            frame: image_capture(time, located(file.sky), lens) for frame, time, file in taken if file.sky
+        }
+        cameras.append(LogCamera(camera.name, lens, mounting, images, mask, skies))
     lidars = []
     for lidar in manifest.lidars:
-        sweeps = {
-            frame: sweep_capture(time, file, max_intensity=lidar.max_intensity)
-            for frame, time, file in files(lidar.name)
-        }
-        lidars.append(LogLidar(lidar.name, _matrices([lidar.ego_from_lidar])[0], sweeps, lidar.turn_ns / 1e9))
+        timed, mounting = lidar.point_times, _matrices([lidar.ego_from_lidar])[0]
+        capture = partial(sweep_capture, max_intensity=lidar.max_intensity, columns=4 + timed, timed=timed)
+        sweeps = {frame: capture(time, located(file.path)) for frame, time, file in files(lidar.name)}
+        lidars.append(LogLidar(lidar.name, mounting, sweeps, lidar.turn_ns / 1e9, lidar.corrected))
 
     x, y, z = trajectory(manifest.ego_poses, (0, 0, 0)).at(0.0)[:3, 3].tolist()
     origin = (x, y, z)
     tracks = tuple(
-        Track(t.id, t.label.lower(), (t.length, t.width, t.height), trajectory(t.poses, origin))
+        Track(t.id, t.label, (t.length, t.width, t.height), trajectory(t.poses, origin))
         for t in manifest.tracks
     )
     frame_times = np.array([seconds(frame.time_ns) for frame in manifest.frames])

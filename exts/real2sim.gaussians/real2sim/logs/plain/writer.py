@@ -3,8 +3,10 @@
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,7 +16,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from real2sim.compute.threads import parallel_map
-from real2sim.logs.model import Capture, DriveLog, LogCamera
+from real2sim.logs.model import Capture, DriveLog, LogCamera, LogLidar
 from real2sim.logs.plain.manifest import MANIFEST_NAME, SHUTTER_DIRECTIONS, read_manifest, validate_manifest
 from real2sim.scene.poses import Trajectory
 from real2sim.support.arrays import Array
@@ -22,7 +24,8 @@ from real2sim.support.errors import InputError
 from real2sim.support.files import atomic_output, check_writable
 from real2sim.support.progress import Progress, silent, tracked
 
-_OWN_FILE = re.compile(r"data-[0-9a-f]{8}/\w+/(\d{6}|mask)\.(png|bin)")
+_OWN_FILE = re.compile(r"data-[0-9a-f]{8}/\w+/(\d{6}(-sky)?|mask)\.(png|bin)")
+_IMAGE, _SKY, _SWEEP = ".png", "-sky.png", ".bin"
 _FRAMES_PER_BATCH = 4
 """Frames whose captures load side by side: enough to keep the cores busy, few enough for smooth progress."""
 
@@ -36,7 +39,8 @@ def check_log_folder(folder: Path, generator: str) -> set[str]:
     with suppress(InputError):
         manifest = read_manifest(path)
         if manifest.generator == generator:
-            listed = [file.path for frame in manifest.frames for file in frame.files.values()]
+            files = [file for frame in manifest.frames for file in frame.files.values()]
+            listed = [file.path for file in files] + [file.sky for file in files if file.sky]
             listed += [camera.mask for camera in manifest.cameras if camera.mask]
             return set(filter(_OWN_FILE.fullmatch, listed))
     raise InputError(f"{path}: exists and was not written by {generator}; choose another folder")
@@ -53,13 +57,13 @@ def write_log(log: DriveLog, folder: Path, *, generator: str, progress: Progress
     validate_manifest(_document(log, generator, "data"), path)
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".partial-", dir=folder) as staging:
-        digests = _write_captures(log, Path(staging), progress)
+        digests, timed = _write_captures(log, Path(staging), progress)
         data = "data-" + hashlib.sha256(repr(digests).encode()).hexdigest()[:8]
         for name in digests:
             (folder / data / name).parent.mkdir(parents=True, exist_ok=True)
             Path(staging, name).replace(folder / data / name)
-    with atomic_output(path) as partial:
-        partial.write_text(_one_entry_per_line(_document(log, generator, data)), encoding="utf-8")
+    with atomic_output(path) as draft:
+        draft.write_text(_one_entry_per_line(_document(log, generator, data, timed)), encoding="utf-8")
     for name in earlier - {f"{data}/{name}" for name in digests}:
         (folder / name).unlink(missing_ok=True)
         with suppress(OSError):  # They stay while anything is left in them.
@@ -67,63 +71,76 @@ def write_log(log: DriveLog, folder: Path, *, generator: str, progress: Progress
             (folder / name).parent.parent.rmdir()
 
 
-def _captures(log: DriveLog, frame: int) -> list[tuple[str, str, Capture]]:
-    """The sensor, file name and capture of everything in `frame`."""
-    streams = [(camera.name, ".png", camera.images) for camera in log.cameras]
-    streams += [(lidar.name, ".bin", lidar.sweeps) for lidar in log.lidars]
-    return [
-        (sensor, f"{sensor}/{frame:06d}{suffix}", captures[frame])
-        for sensor, suffix, captures in streams
-        if frame in captures
-    ]
+def _file(sensor: str, frame: int, suffix: str) -> str:
+    return f"{sensor}/{frame:06d}{suffix}"
 
 
-def _write_captures(log: DriveLog, folder: Path, progress: Progress) -> dict[str, str]:
-    """Returns each file's SHA-256 by its name."""
+def _captures(log: DriveLog, frame: int) -> dict[str, Capture]:
+    """Everything in `frame`, by its file's name."""
+    streams = [(camera.name, _IMAGE, camera.images) for camera in log.cameras]
+    streams += [(camera.name, _SKY, camera.skies) for camera in log.cameras if frame in camera.images]
+    streams += [(lidar.name, _SWEEP, lidar.sweeps) for lidar in log.lidars]
+    return {_file(sensor, frame, suffix): each[frame] for sensor, suffix, each in streams if frame in each}
 
-    def write(job: tuple[str, str, Capture]) -> tuple[str, str]:
-        _, name, capture = job
-        path = folder / name
+
+def _write_captures(log: DriveLog, folder: Path, progress: Progress) -> tuple[dict[str, str], set[str]]:
+    """Returns each file's SHA-256 by its name, and the LiDARs whose points have times."""
+    columns = {}
+
+    def write(job: tuple[str, Capture]) -> tuple[str, str]:
+        name, capture = job
+        path, content = folder / name, capture.load()
         path.parent.mkdir(exist_ok=True)
-        if path.suffix == ".png":
-            Image.fromarray(capture.load()).save(path, compress_level=1)
+        if path.suffix == _SWEEP:
+            columns[name] = content.shape[1]
+            # An empty file counts as broken, but a point at the sensor is a ray without a return.
+            (content if len(content) else np.zeros((1, columns[name]))).astype("<f4").tofile(path)
         else:
-            capture.load().astype("<f4").tofile(path)
+            Image.fromarray(content).save(path, compress_level=1)
         return name, hashlib.sha256(path.read_bytes()).hexdigest()
 
     frames = range(len(log.frame_times))
-    digests = dict(write((c.name, f"{c.name}/mask.png", c.mask)) for c in log.cameras if c.mask)
+    digests = dict(write((f"{c.name}/mask.png", c.mask)) for c in log.cameras if c.mask)
     for first in tracked(frames[::_FRAMES_PER_BATCH], "Recording", progress):
         batch = frames[first : first + _FRAMES_PER_BATCH]
-        digests.update(parallel_map(write, [job for frame in batch for job in _captures(log, frame)]))
-    return digests
+        digests.update(parallel_map(write, [job for frame in batch for job in _captures(log, frame).items()]))
+    timed = {name.partition("/")[0] for name in columns if columns[name] == 5}
+    for lidar in (lidar for lidar in log.lidars if lidar.name in timed):
+        for frame, sweep in lidar.sweeps.items():
+            if columns.get(name := _file(lidar.name, frame, _SWEEP)) == 4:
+                digests.update([write((name, replace(sweep, load=partial(_with_times, lidar, sweep))))])
+    return digests, timed
 
 
-def _document(log: DriveLog, generator: str, data_folder: str) -> dict[str, Any]:
+def _with_times(lidar: LogLidar, sweep: Capture) -> Array:
+    points = sweep.load()
+    return np.column_stack([points, lidar.delays(points)])
+
+
+def _document(log: DriveLog, generator: str, data_folder: str, timed: Collection[str] = ()) -> dict[str, Any]:
     def frame_entry(frame: int, time: float) -> dict[str, Any]:
-        files: dict[str, Any] = {}
-        for sensor, name, capture in _captures(log, frame):
-            path = f"{data_folder}/{name}"
-            files[sensor] = path if capture.time == time else {"path": path, "time_ns": _ns(capture.time)}
-        return {"time_ns": _ns(time), "files": files}
+        files: dict[str, dict[str, Any]] = {}
+        for name, capture in _captures(log, frame).items():
+            file = files.setdefault(name.partition("/")[0], {})
+            file["sky" if name.endswith(_SKY) else "path"] = f"{data_folder}/{name}"
+            if capture.time != time and not name.endswith(_SKY):
+                file["time_ns"] = _ns(capture.time)
+        brief = {sensor: file if len(file) > 1 else file["path"] for sensor, file in files.items()}
+        return {"time_ns": _ns(time), "files": brief}
 
     return {
         "format": "real2sim-log",
         "version": 1,
         "generator": generator,
         "cameras": [_camera(camera, data_folder) for camera in log.cameras],
-        "lidars": [
-            {"name": lidar.name, "ego_from_lidar": _pose(lidar.ego_from_lidar)}
-            | ({"turn_ns": _ns(lidar.turn_seconds)} if lidar.turn_seconds else {})
-            for lidar in log.lidars
-        ],
+        "lidars": [_lidar(lidar, lidar.name in timed) for lidar in log.lidars],
         "frames": [frame_entry(frame, time) for frame, time in enumerate(log.frame_times.tolist())],
         "ego_poses": _timed_poses(log.ego, log.origin),
         "tracks": [
             {
                 "id": track.id,
                 "label": track.label,
-                **dict(zip(("length", "width", "height"), track.size, strict=True)),
+                **dict(zip(("length", "width", "height"), map(float, track.size), strict=True)),
                 "poses": _timed_poses(track.trajectory, log.origin),
             }
             for track in log.tracks
@@ -143,6 +160,12 @@ def _camera(camera: LogCamera, data_folder: str) -> dict[str, Any]:
     if camera.mask:
         entry["mask"] = f"{data_folder}/{camera.name}/mask.png"
     return entry | {"ego_from_camera": _pose(camera.ego_from_camera)}
+
+
+def _lidar(lidar: LogLidar, timed: bool) -> dict[str, Any]:
+    optional = {"turn_ns": _ns(lidar.turn_seconds), "point_times": timed, "corrected": bool(lidar.corrected)}
+    entry = {"name": lidar.name, "ego_from_lidar": _pose(lidar.ego_from_lidar)}
+    return entry | {key: value for key, value in optional.items() if value}
 
 
 def _ns(seconds: float) -> int:
