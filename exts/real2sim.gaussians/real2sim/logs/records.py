@@ -57,10 +57,10 @@ def parse_json(text: str | bytes, path: Path) -> Any:
         raise InputError(f"{path}: is truncated, or is not JSON ({error})") from None
 
 
-def checked(value: Any, kind: type[_T] | Any, where: object) -> _T:
+def checked(value: Any, kind: Any, where: object) -> Any:
     """`value` as a `kind`, or an `InputError` naming `where` and the first key at fault."""
     try:
-        return _adapter(kind).validate_python(value)  # type: ignore[arg-type]
+        return _adapter(kind).validate_python(value)
     except ValidationError as error:
         fault = error.errors()[0]
         key, cause = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")

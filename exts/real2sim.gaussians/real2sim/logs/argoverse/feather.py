@@ -10,7 +10,8 @@ from real2sim.logs.text import reading
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 
-MAX_TABLE_BYTES = 256 * 2**20
+MAX_TABLE_BYTES = 64 * 2**20
+_LONGEST_TEXT = 256
 _MAGIC = b"ARROW1"
 _LZ4, _ZSTD, _SKIPPABLE = 0x184D2204, 0xFD2FB528, 0x184D2A50
 """The first four bytes of a compressed frame. The last has 16 forms."""
@@ -70,7 +71,11 @@ class Table:
 
     def texts(self, name: str) -> list[str]:
         column = self._column(name, "text", "string", "large_string", "dictionary")
-        return [str(value)[:256] for value in column.to_pylist()]
+        if column.null_count:
+            raise InputError(f"{self.path}: has a row without a {name}")
+        coded = column.combine_chunks().dictionary_encode()
+        words = [str(word)[:_LONGEST_TEXT] for word in coded.dictionary.to_pylist()]
+        return [words[code] for code in coded.indices.to_pylist()]
 
     def poses(self) -> Array:
         """[N, 4, 4]."""

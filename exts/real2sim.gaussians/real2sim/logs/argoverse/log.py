@@ -101,7 +101,7 @@ def _files(folder: Path, suffix: str) -> dict[int, Path]:
 def _frame_stamps(swept: dict[int, Path], labelled: set[int], photos: Iterable[dict[int, Path]]) -> list[int]:
     """Boxes tell of the sweeps that are missing between others, and stand in where all are."""
     if not swept:
-        return sorted(labelled or max(photos, key=len))
+        return sorted(labelled or max(map(set, photos), key=len))
     first, last = min(swept), max(swept)
     return sorted({*swept, *(stamp for stamp in labelled if first < stamp < last)})
 

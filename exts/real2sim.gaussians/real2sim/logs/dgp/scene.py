@@ -52,7 +52,8 @@ def read_scene(path: Path) -> DriveLog:
     calibration_file = folder / "calibration" / f"{scene.samples[0].calibration_key}.json"
     calibration = read_records(calibration_file, messages.Calibration, "calibration file")
     rows = {name.lower(): row for row, name in enumerate(calibration.names)}
-    cameras, lidars, names, times, poses = [], [], [], [], []
+    cameras, lidars, times, poses = [], [], [], []
+    names: list[str] = []
     for sensor, shots in streams.items():
         if (row := rows.get(sensor.lower())) is None:
             raise InputError(f"{calibration_file}: has no sensor named {sensor!r}")

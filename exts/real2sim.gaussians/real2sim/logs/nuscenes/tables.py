@@ -100,15 +100,16 @@ def table_file(version: Path, kind: type[Row]) -> Path:
 
 def read_table(version: Path, kind: type[_Row], key: str = "", among: Collection[str] = ()) -> list[_Row]:
     """All rows, or those whose `key` is `among` some tokens. Only the pieces that hold one are parsed."""
-    path, rows = table_file(version, kind), []
+    path = table_file(version, kind)
+    rows: list[_Row] = []
     values, wanted = re.compile(rb'"%s"\s*:\s*"([^"]*)"' % key.encode()), {token.encode() for token in among}
     for piece, last in _pieces(path):
         if key and not last and wanted.isdisjoint(values.findall(piece)):
             continue
         for row in checked(parse_json(piece, path), list[dict], path):
-            if not key or not isinstance(value := row.get(key), str) or value in among:
-                if key and key not in row:
-                    raise InputError(f"{path}: has a row without {key}")
+            if key and not isinstance(row.get(key), str):
+                raise InputError(f"{path}: has a row without a {key}")
+            if not key or row[key] in among:
                 rows.append(checked(row, kind, f"{path}: row {row.get('token')!r:.40}"))
     return rows
 

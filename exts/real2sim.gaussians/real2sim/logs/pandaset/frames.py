@@ -17,10 +17,10 @@ from real2sim.support.errors import InputError
 
 MAX_FRAME_BYTES = 128 * 2**20
 MAX_ROWS = 2_000_000
-_MAX_COLUMNS, _MAX_TEXT = 256, 256
+_MAX_CELLS, _MAX_COLUMNS, _MAX_TEXT = 16_000_000, 256, 256
 _NAMES = {
-    "builtins": "slice bytes",
-    "__builtin__": "slice bytes",
+    "builtins": "slice bytes bytearray",
+    "__builtin__": "slice bytes bytearray",
     "_codecs": "encode",
     "functools": "partial",
     "numpy": "ndarray dtype scalar _reconstruct _frombuffer",
@@ -68,10 +68,10 @@ def _columns(frame: Call, wanted: set[str]) -> dict[str, Array]:
         blocks, axes = [(block["values"], block["mgr_locs"]) for block in stored["blocks"]], stored["axes"]
     else:
         blocks, axes = [block.arguments[:2] for block in manager.arguments[0]], manager.arguments[1]
-    names = _array(axes[0])
+    names = _array(axes[0]).ravel()
     if max(len(names), len(blocks)) > _MAX_COLUMNS:
         raise PickleError(f"has more than the limit of {_MAX_COLUMNS} columns")
-    columns = {}
+    columns: dict[str, Array] = {}
     for values, places in blocks:
         own = names[slice(*places.arguments) if places.name.endswith(".slice") else _array(places)].tolist()
         if taken := wanted.intersection(own) - columns.keys():
@@ -119,8 +119,8 @@ def _shaped(data: Any, dtype: Call, shape: Any, order: Any) -> Array:
         raise ValueError
     if len(shape) not in (1, 2) or not all(isinstance(side, int) and side >= 0 for side in shape):
         raise ValueError
-    if max(shape) > MAX_ROWS:
-        raise PickleError(f"has more than the limit of {MAX_ROWS:,} rows")
+    if max(shape) > MAX_ROWS or flat.size > _MAX_CELLS:
+        raise PickleError(f"has more than the limit of {MAX_ROWS:,} rows or {_MAX_CELLS:,} cells")
     return flat.reshape(shape, order=order)
 
 
@@ -136,7 +136,8 @@ def _arrow_texts(kind: Call, rows: int, _: int, first: int, buffers: list[Call |
 
 
 def _bytes(data: Any) -> bytes:
-    """Protocol 2 has no bytes, and spells them as text."""
-    if isinstance(data, Call):
-        return data.arguments[0].encode("latin-1") if data.arguments else b""
-    return data
+    """Older protocols make a bytearray of bytes, and protocol 2 makes bytes of text."""
+    if not isinstance(data, Call):
+        return data
+    content = data.arguments[0] if data.arguments else b""
+    return content.encode("latin-1") if isinstance(content, str) else _bytes(content)

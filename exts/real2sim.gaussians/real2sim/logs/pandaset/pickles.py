@@ -81,7 +81,7 @@ class _Machine:
                 stack.append(self._named(*argument.split(" ")))
             case "STACK_GLOBAL":
                 stack.append(self._named(stack.pop(-2), stack.pop()))
-            case "REDUCE" | "NEWOBJ":
+            case "REDUCE" | "NEWOBJ" if isinstance(stack[-1], tuple):
                 stack.append(Call(stack.pop(-2).name, stack.pop()))
             case "BUILD":
                 state = stack.pop()

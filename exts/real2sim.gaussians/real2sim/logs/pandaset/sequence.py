@@ -32,6 +32,8 @@ _LIDARS = {"main_pandar64": (0.82, 0.0, 1.86), "front_gt": (1.42, 0.0, 1.56)}
 """In the order of a sweep's column `d`: where each is on the vehicle, by the makers' static calibration."""
 _OWN_BODY = np.array([(-1.5, -1.0), (3.0, 1.0)])
 """The least and greatest x and y of the vehicle, whose roof is in every sweep."""
+_ROOF_CAMERA, _ROOF_ROW = "back_camera", 820
+"""That camera sees the roof, which mirrors the street, from that row down."""
 
 
 class _Position(Record):
@@ -97,7 +99,8 @@ def read_sequence(folder: Path) -> DriveLog:
         times, paths = seconds(sensor.stamps), _files(sensor.folder, len(swept), ".jpg")
         images = {frame: image_capture(times[frame], path, lens) for frame, path in enumerate(paths)}
         name = safe_name(sensor.folder.name, [camera.name for camera in cameras])
-        cameras.append(LogCamera(name, lens, mounting, images))
+        mask = Capture(0.0, sensor.folder, _roof_mask) if name == _ROOF_CAMERA else None
+        cameras.append(LogCamera(name, lens, mounting, images, mask))
 
     ego_from_map = np.linalg.inv(rigid(translation=origin) @ ego.at(swept))
     paths, lidars = _files(lidar.folder, len(swept), ".pkl.gz", ".pkl"), []
@@ -135,6 +138,12 @@ def _mounting(ego: Trajectory, times: Array, world_from_camera: Array) -> Array:
     """The usual `ego_from_camera` [4, 4]."""
     each = np.linalg.inv(ego.at(times, extrapolate=2 * TURN_SECONDS)) @ world_from_camera
     return rigid(Rotation.from_matrix(each[:, :3, :3]).mean(), np.median(each[:, :3, 3], axis=0))
+
+
+def _roof_mask() -> Array:
+    mask = np.zeros((*_IMAGE_SIZE[::-1], 3), np.uint8)
+    mask[_ROOF_ROW:] = 255
+    return mask
 
 
 def _files(folder: Path, frames: int, *suffixes: str) -> list[Path]:
