@@ -1,0 +1,1 @@
+"""COLMAP's sparse models: posed images, with no scale, up axis or clock."""
