@@ -45,7 +45,7 @@ def middles_us(spans: Array) -> Array:
 
 def log_camera(camera: Part, intrinsics: Part, masks: Part | None, rig: Rig, frame_times: Array) -> LogCamera:
     spans, where = spans_us(camera), f"{intrinsics.store.path}: camera {camera.name!r}"
-    readout = float(np.median(np.diff(spans))) / 1e6 if len(spans) else 0.0
+    readout = float(np.median(np.diff(spans))) / 1e6
     with decoding(intrinsics.store.path, f"calibration of {camera.name!r}"), np.errstate(all="ignore"):
         if not intrinsics.store.has(f"intrinsics/{intrinsics.name}/cameras/{camera.name}"):
             raise InputError(f"{where} has no intrinsics")

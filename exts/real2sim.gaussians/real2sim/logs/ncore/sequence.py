@@ -36,11 +36,7 @@ def read_sequence(path: Path, store_paths: Sequence[Path]) -> DriveLog:
         raise InputError(f"{path}: the NCore sequence lacks the components {lacking}")
 
     # The busiest LiDAR times the frames or, without one, the busiest camera.
-    clocks = (max(map(spans_us, sensors), key=len, default=()) for sensors in (lidars, cameras))
-    spans = next((clock for clock in clocks if len(clock)), None)
-    if spans is None:
-        raise InputError(f"{path}: the NCore sequence has no images and no sweeps")
-    frames_us = middles_us(spans)
+    frames_us = middles_us(max(map(spans_us, lidars or cameras), key=len))
     with decoding(poses.store.path, "poses component"):
         rig = Rig(poses.store.path, poses.reader, int(frames_us[0]))
     frame_times = rig.seconds(frames_us)

@@ -73,7 +73,9 @@ class Store:
                     version := group.attrs["component_version"]
                 ):
                     raise InputError(f"{self.path}: {kind} {name!r} has the unknown version {version!r:.20}")
-                yield name, component.Reader(name, group)
+                # The package writes a sensor without frames, but cannot read one.
+                if "frames" not in group or group["frames"].attrs["frames_timestamps_us"]:
+                    yield name, component.Reader(name, group)
 
     def has(self, key: str) -> bool:
         """Whether it declares a group or an array."""
