@@ -258,6 +258,29 @@ def test_a_cut_keeps_the_rest_of_a_scene(composer_file, tmp_path):
     assert np.abs(picture(after.snapshot(0.5), view) - picture(before.snapshot(0.5), view)).max() <= 2
 
 
+@pytest.mark.parametrize("options", [{}, {"up": "y", "scale": 0.01}, {"cut": (-50, -50, -50, 50, 50, 50)}])
+def test_another_tools_stage_keeps_its_camera(tmp_path, options):
+    (source := tmp_path / "theirs.usda").write_text("""#usda 1.0
+(defaultPrim = "scan"; upAxis = "Y"; metersPerUnit = 0.01)
+def ParticleField3DGaussianSplat "scan" {
+    point3h[] positionsh = [(0, 0, 0), (100, 60, 0)]
+    half3[] scalesh = [(10, 30, 10), (40, 10, 10)]
+}
+def "Cameras" {
+    def Camera "eye" {
+        double3 xformOp:translate = (0, 20, 900)
+        uniform token[] xformOpOrder = ["xformOp:translate"]
+    }
+}""")
+    scenes = [
+        SceneStage.open(path)
+        for path in (source, convert_file(source, tmp_path / "a.usdz", **options).output)
+    ]
+    wanted, found = (picture(scene.snapshot(0), scene.view("eye", 0, (96, 72))) for scene in scenes)
+    assert np.abs(found - wanted).max() <= 1
+    assert scenes[1].stage.GetPseudoRoot().GetChildrenNames() == ["World"]
+
+
 def test_a_mesh_becomes_an_actor_of_its_size(tmp_path, caplog):
     (path := tmp_path / "sign.obj").write_text("v 0 0 0\nv 0.02 0 0\nv 0 1 0\nf 1 2 3\n")
     assert inspect_path(path).gaussians > 100 and "is a mesh, not Gaussian splats" in caplog.text
@@ -317,8 +340,8 @@ def test_a_cut_scene_passes_nvidias_validator(tmp_path):
     ("name", "signs", "decibels"),
     [
         ("playbot.glb", (-1, -1, 1), 60),
-        ("playbot-v3.spz", (1, -1, -1), 35),
-        ("playbot-v4.spz", (1, -1, -1), 35),
+        ("playbot-v3.spz", (1, -1, -1), 38),
+        ("playbot-v4.spz", (1, -1, -1), 38),
     ],
 )
 def test_other_tools_twins_render_alike(shared_data, name, signs, decibels):

@@ -126,7 +126,7 @@ def test_gltf_in_linear_colour(tmp_path):
 
 def test_gltf_of_the_early_drafts(tmp_path):
     wanted = random_gaussians(2, 0)
-    document, data = gltf_parts(wanted)
+    document, data = gltf_parts(replace(wanted, scales=np.log(wanted.scales)))
     document["bufferViews"].append({"buffer": 0, "byteOffset": len(data), "byteLength": 8})
     document["accessors"][3] = {"bufferView": 1, "componentType": 5121, "count": 2, "type": "VEC4"}
     document["accessors"][3]["normalized"] = True

@@ -11,6 +11,7 @@ from pxr import UsdShade
 from real2sim import SceneStage, material_preset, render_scene
 from tests.assets.drives import nurec_drive
 from tests.assets.files import write_zip
+from tests.assets.models import boxes, few_samples  # noqa: F401
 from tests.editor.driving import text_of
 from tests.kit.crash import END, actor, line_up, place_of
 from tests.kit.sights import likeness, pixel_of, pixels, show_scene, wait_for_picture
@@ -52,6 +53,21 @@ def test_the_list_selects_and_each_button_is_one_undo_step(kit):
     kit.undo()
     assert names(kit) == ["van_0", "car_1", "pedestrian_2"]
     assert "car_1_copy" not in text_of(kit.stage)[1]
+
+
+def test_a_mesh_is_inserted_ahead_of_the_selection_as_one_undo_step(kit, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    kit.screen.click("van_0")
+    kit.screen.find("insert file").model.set_value(str(boxes(tmp_path / "crate.obj", [(0, 0, 0), (1, 1, 1)])))
+    kit.screen.click("Insert")
+    kit.settle()
+    assert kit.selected == [actor(kit, "crate").path]
+    np.testing.assert_allclose(place_of(kit, "crate"), (18, 0, 0), atol=1e-3)
+    assert len(list(tmp_path.rglob("*.assets/crate-*.usdz"))) == 1
+    kit.undo()
+    assert "crate" not in names(kit)
+    kit.redo()
+    assert "crate" in names(kit)
 
 
 def test_dragging_a_velocity_draws_its_arrow_and_is_one_edit(kit):

@@ -15,11 +15,9 @@ from real2sim.scene.gaussians import joined
 from real2sim.scene.lenses import Lens
 from real2sim.scene.model import Actor, RigCamera
 from real2sim.scene.poses import Trajectory, looking_at, rigid, transform_points
-from real2sim.stage.cameras import define_camera
-from real2sim.stage.exporting import add_actor
+from real2sim.stage.exporting import add_actor, add_camera
 from real2sim.stage.layers import editable_prim
 from real2sim.stage.read import SceneStage
-from real2sim.stage.schema import safe_name
 from real2sim.stage.space import world_from_prim, world_from_stage
 from real2sim.stage.splats import define_splats
 from real2sim.support.arrays import Array
@@ -28,7 +26,7 @@ from real2sim.support.errors import InputError
 _LENS = Lens(1280, 720, 1000.0, 1000.0, 640.0, 360.0)
 _GLANCE = Rotation.from_euler("ZY", (-140, 20), degrees=True)
 """The camera looks at the actor from ahead, from its left and from above."""
-_DISTANCE = 1.8
+_DISTANCE = 1.6
 """In diagonals of the actor's box."""
 
 
@@ -51,7 +49,8 @@ def cut_actor(stage: Usd.Stage, unit_from_stage: Array, label: str | None, name:
     pieces, pixel_angles = [], (0.0, 0.0)
     for path, part in scene.background_by_prim().items():
         places = transform_points(unit_from_world @ part.world_from_local, part.gaussians.means)
-        if not (inside := (np.abs(places) <= 1).all(axis=1)).any():
+        inside: Array = np.abs(places).max(axis=1) <= 1
+        if not inside.any():
             continue
         pieces.append(mapped(part.gaussians.select(inside), part.world_from_local))
         prim, pixel_angles = editable_prim(stage, path), part.pixel_angles
@@ -69,14 +68,12 @@ def cut_actor(stage: Usd.Stage, unit_from_stage: Array, label: str | None, name:
     standing = Trajectory(np.zeros(1), rigid(box.heading, box.heading.apply(box.foot))[None])
     add_actor(scene, actor := replace(actor, trajectory=standing), name, pixel_angles)
     if not scene.camera_names:
-        _add_camera(scene.actors[-1].prim.GetParent().GetParent(), actor)
+        _look_at(scene.actors[-1].prim.GetParent().GetParent(), actor)
 
 
-def _add_camera(home: Usd.Prim, actor: Actor) -> None:
+def _look_at(home: Usd.Prim, actor: Actor) -> None:
     distance = _DISTANCE * float(np.linalg.norm(actor.size))
     body_from_camera = looking_at((0, 0, actor.size[2] / 2), _GLANCE, distance)
     home_from_world = np.linalg.inv(world_from_prim(home, 0.0))
     pose = home_from_world @ actor.trajectory.world_from_body[0] @ body_from_camera
-    name = safe_name("camera", home.GetAllChildrenNames())
-    camera = RigCamera(name, _LENS, pose, (Exposure(),), trained=False)
-    define_camera(home.GetStage(), home.GetPath().AppendChild(name), camera, np.zeros(1))
+    add_camera(home, RigCamera("camera", _LENS, pose, (Exposure(),), trained=False))

@@ -205,7 +205,10 @@ class _Gltf:
         in_colour = "OPACITY" not in named and "COLOR_0" in named
         opacities = column("COLOR_0", 4, count) if in_colour else column("OPACITY", 1, count)
         rotations = np.roll(column("ROTATION", 4, count), 1, axis=1)
-        return Gaussians(means, column("SCALE", 3, count), rotations, opacities[:, -1], harmonics)
+        scales = column("SCALE", 3, count)
+        if (scales < 0).any():  # The standard allows none, but some writers store logarithms, as PLY does.
+            scales = np.exp(scales)
+        return Gaussians(means, scales, rotations, opacities[:, -1], harmonics)
 
     def _values(self, index: int, name: str) -> Array:
         """[N, width] float32."""

@@ -1,20 +1,25 @@
 """What a stage shows at one instant, as a single set of Gaussians."""
 
+import logging
 from dataclasses import replace
 
 import numpy as np
-from pxr import UsdGeom
+from pxr import Usd, UsdGeom
 
 from real2sim.assets.splat_files import SplatFile
 from real2sim.assets.transforming import mapped
 from real2sim.scene.gaussians import Gaussians, joined, wave_weights
+from real2sim.scene.model import RigCamera
 from real2sim.scene.poses import split_pose
 from real2sim.scene.snapshot import Placed
 from real2sim.stage.actors import StageActor
+from real2sim.stage.contents import find_contents
 from real2sim.stage.read import SceneStage
-from real2sim.stage.space import source_name, world_from_prim, world_from_stage
+from real2sim.stage.space import lineage, source_name, without_scale, world_from_prim, world_from_stage
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
+
+_log = logging.getLogger(__name__)
 
 
 def scene_still(scene: SceneStage, time_s: float) -> SplatFile:
@@ -24,6 +29,29 @@ def scene_still(scene: SceneStage, time_s: float) -> SplatFile:
         raise InputError(f"{scene.source}: draws no Gaussians at {time_s:g} s")
     clouds = [_steady(_as_recorded(part), stage_from_world @ part.world_from_local) for part in parts]
     return SplatFile(joined(clouds), UsdGeom.GetStageUpAxis(scene.stage).lower(), 0)
+
+
+def still_cameras(scene: SceneStage, time_s: float, new_from_stage: Array) -> list[RigCamera]:
+    """Those that can be rendered, standing where they are then."""
+    new_from_world, cameras = new_from_stage @ np.linalg.inv(world_from_stage(scene.stage)), []
+    for name in scene.camera_names:
+        try:
+            view = scene.view(name, time_s)
+        except InputError as error:
+            _log.warning("%s, so it is left out", error)
+            continue
+        pose = without_scale(new_from_world @ view.world_from_camera)
+        cameras.append(RigCamera(name, view.lens, pose, (view.exposure,), trained=False))
+    return cameras
+
+
+def is_plain(stage: Usd.Stage) -> bool:
+    """Whether a still loses nothing that shows: it has only splats and cameras, and nothing moves."""
+    found = find_contents(stage)
+    if found.actors or found.domes or found.colliders or "Mesh" in found.types:
+        return False
+    prims = {above for prim in (*found.splats, *found.cameras) for above in lineage(prim)}
+    return not any(each.ValueMightBeTimeVarying() for prim in prims for each in prim.GetAuthoredAttributes())
 
 
 def actor_still(actor: StageActor, time_s: float) -> Gaussians:

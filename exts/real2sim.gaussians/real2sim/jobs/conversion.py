@@ -15,7 +15,7 @@ from real2sim.assets.package import LABEL, check_sizing, package_actor
 from real2sim.assets.sources import Kind, Source, identify
 from real2sim.assets.splat_files import SplatFile
 from real2sim.assets.spz import write_spz
-from real2sim.assets.stills import actor_still, scene_still
+from real2sim.assets.stills import actor_still, is_plain, scene_still, still_cameras
 from real2sim.assets.transforming import USUAL_UP, mapped, up_axis, up_to_degree, upright_from
 from real2sim.scene.poses import rigid
 from real2sim.stage.exporting import copied_stage, cut_degree, plain_stage
@@ -57,8 +57,10 @@ class _Request:
         return self.output.suffix.lower() in USD_SUFFIXES
 
     @property
-    def moves(self) -> bool:
-        return any((self.up, self.to_up, self.scale, self.size))
+    def makes_actor(self) -> bool:
+        """If it is written as USD."""
+        named = any(option is not None for option in (self.actor, self.label, self.cut))
+        return named or self.source.kind is Kind.MESH
 
 
 def convert_file(
@@ -96,30 +98,30 @@ def convert_file(
     request = _Request(identify(source), output, time, actor, label, up, to_up, scale, size, degree, cut)
     _check(request)
 
-    if request.to_usd and cut is None and (actor or label or request.source.kind is Kind.MESH):
-        # A scan keeps its own units here, however small.
-        scale = 1.0 if request.source.stage is None and not (scale or size) else scale
-        options = {"size": size, "scale": scale, "time": time or 0.0}
-        package_actor(source, output, actor=actor, label=label, up=up, degree=degree, **options)
+    if request.to_usd and cut is None and request.makes_actor:
+        package_actor(
+            source,
+            output,
+            actor=actor,
+            label=label,
+            size=size,
+            scale=scale,
+            up=up,
+            time=time or 0.0,
+            degree=degree,
+        )
         return _written(output, SceneStage.open(output).stage)
+    taken = actor if cut is None else None
     with request.source.opened(size=size, up=up) as content:
         if isinstance(content, SplatFile):
-            if actor is not None and cut is None:
-                raise InputError(f"{source}: has no actors, so none named {actor!r}")
-            return _write_still(request, content, 1.0)
-        if actor is not None and cut is None:
-            return _write_still(
-                request, SplatFile(actor_still(content.actor(actor), time or 0.0), "z", 0), 1.0
-            )
-        if request.to_usd and time is None:
-            if not request.moves:
-                return _write_copy(request, content)
-            if content.actors:
-                raise InputError(
-                    f"{source}: has actors, so it is turned or scaled only as a still; give a time"
-                )
-        metres = UsdGeom.GetStageMetersPerUnit(content.stage)
-        return _write_still(request, scene_still(content, time or 0.0), metres)
+            if taken is not None:
+                raise InputError(f"{source}: has no actors, so none named {taken!r}")
+            return _write_still(request, content)
+        if taken is not None:
+            return _write_still(request, SplatFile(actor_still(content.actor(taken), time or 0.0), "z", 0))
+        if request.to_usd and time is None and not is_plain(content.stage):
+            return _write_copy(request, content)
+        return _write_still(request, scene_still(content, time or 0.0), content)
 
 
 def _check(request: _Request) -> None:
@@ -128,24 +130,22 @@ def _check(request: _Request) -> None:
         raise InputError(f"{output}: is the source, or part of it; choose another name for the output")
     if not request.to_usd and (request.cut is not None or request.label):
         raise InputError(f"{output}: only USD holds actors, so a cut or a label needs a name such as .usdz")
-    makes_actor = (
-        request.cut is not None or request.actor or request.label or request.source.kind is Kind.MESH
-    )
-    if request.to_usd and request.to_up not in (None, "z", *(() if makes_actor else ("y",))):
-        raise InputError(
-            f"{output}: {'an actor has z' if makes_actor else 'USD has y or z'} up, and no other axis"
-        )
+    if request.to_usd and request.to_up not in (None, "z") and (request.makes_actor or request.to_up != "y"):
+        raise InputError(f"{output}: USD has y or z up, and what we make an actor of has z")
 
 
 def _write_copy(request: _Request, scene: SceneStage) -> Conversion:
+    if any((request.up, request.to_up, request.scale, request.size)):
+        raise InputError(f"{scene.source}: is a whole scene, turned or scaled only as a still; give a time")
     with copied_stage(scene, request.output) as stage:
         cut_degree(stage, request.degree)
-        _cut(request, stage, UsdGeom.GetStageUpAxis(stage).lower(), np.eye(4))
+        if request.cut is not None:
+            _cut(request, stage, unit_box(request.cut, UsdGeom.GetStageUpAxis(stage).lower(), scene.source))
         return _written(request.output, stage)
 
 
-def _write_still(request: _Request, file: SplatFile, metres: float) -> Conversion:
-    """`metres` is the length of the file's unit."""
+def _write_still(request: _Request, file: SplatFile, scene: SceneStage | None = None) -> Conversion:
+    """If `file` is a still of `scene`, USD keeps that one's unit and cameras."""
     output, old_up = request.output, request.up or file.up or USUAL_UP
     new_up = request.to_up or ("z" if request.up or request.cut is not None else None)
     turn = upright_from(new_up).inv() * upright_from(old_up) if new_up else None
@@ -156,10 +156,13 @@ def _write_still(request: _Request, file: SplatFile, metres: float) -> Conversio
     gaussians, up = mapped(up_to_degree(file.gaussians, request.degree), new_from_old), new_up or file.up
 
     if request.to_usd:
-        metres = 1.0 if request.scale or request.size else metres
-        with plain_stage(gaussians, output, up="y" if up == "y" else "z", metres=metres) as stage:
+        keeps_unit = not (request.scale or request.size)
+        metres = UsdGeom.GetStageMetersPerUnit(scene.stage) if scene and keeps_unit else 1.0
+        cameras = still_cameras(scene, request.time or 0.0, new_from_old) if scene else []
+        with plain_stage(gaussians, cameras, output, up="y" if up == "y" else "z", metres=metres) as stage:
             if request.cut is not None:
-                _cut(request, stage, old_up, new_from_old)
+                unit_from_old = unit_box(request.cut, old_up, request.source.path)
+                _cut(request, stage, unit_from_old @ np.linalg.inv(new_from_old))
                 return _written(output, stage)
     else:
         with atomic_output(output) as partial, partial.open("wb") as stream:
@@ -170,11 +173,9 @@ def _write_still(request: _Request, file: SplatFile, metres: float) -> Conversio
     return Conversion(output, len(gaussians), (), up)
 
 
-def _cut(request: _Request, stage: Usd.Stage, up: str, stage_from_file: Array) -> None:
-    if request.cut is not None:
-        unit_from_stage = unit_box(request.cut, up, request.source.path) @ np.linalg.inv(stage_from_file)
-        name = request.actor or request.label or LABEL
-        cut_actor(stage, unit_from_stage, request.label, name, request.source.path)
+def _cut(request: _Request, stage: Usd.Stage, unit_from_stage: Array) -> None:
+    name = request.actor or request.label or LABEL
+    cut_actor(stage, unit_from_stage, request.label, name, request.source.path)
 
 
 def _written(output: Path, stage: Usd.Stage) -> Conversion:

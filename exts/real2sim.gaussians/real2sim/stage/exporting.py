@@ -11,8 +11,9 @@ from pxr import Ar, Sdf, Usd, UsdGeom, UsdUtils, Vt
 
 from real2sim.scene.gaussians import Gaussians
 from real2sim.scene.materials import AnyMaterial
-from real2sim.scene.model import Actor
+from real2sim.scene.model import Actor, RigCamera
 from real2sim.stage import schema
+from real2sim.stage.cameras import define_camera
 from real2sim.stage.contents import find_contents
 from real2sim.stage.layers import blank_layer, editable_prim
 from real2sim.stage.materials import bind_material
@@ -35,7 +36,9 @@ _TEXTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".exr", ".avif")
 
 
 @contextmanager
-def plain_stage(gaussians: Gaussians, path: Path, *, up: str, metres: float) -> Iterator[Usd.Stage]:
+def plain_stage(
+    gaussians: Gaussians, cameras: list[RigCamera], path: Path, *, up: str, metres: float
+) -> Iterator[Usd.Stage]:
     """Yield a stage with `gaussians` as its background, and write it to `path` if the block succeeds."""
     with _new_file(path) as (stage, _):
         world = _define_world(stage, np.zeros(0))
@@ -46,6 +49,8 @@ def plain_stage(gaussians: Gaussians, path: Path, *, up: str, metres: float) -> 
             UsdGeom.SetStageUpAxis(stage, up.upper())
             UsdGeom.SetStageMetersPerUnit(stage, metres)
         define_splats(stage, world.GetPath().AppendChild("Background"), gaussians)
+        for camera in cameras:
+            add_camera(world, camera)
         yield stage
 
 
@@ -92,6 +97,11 @@ def add_actor(scene: SceneStage, actor: Actor, name: str, pixel_angles: tuple[fl
     poses = np.linalg.inv(world_from_prim(group, 0.0)) @ actor.trajectory.world_from_body
     placed = replace(actor, trajectory=replace(actor.trajectory, world_from_body=poses))
     _define_actor(stage, _child(group, name), placed, scene.next_instance(), np.zeros(1), pixel_angles)
+
+
+def add_camera(parent: Usd.Prim, camera: RigCamera) -> None:
+    """One that stands still, mounted on `parent`."""
+    define_camera(parent.GetStage(), _child(parent, camera.name), camera, np.zeros(1))
 
 
 def cut_degree(stage: Usd.Stage, degree: int) -> None:
