@@ -220,3 +220,28 @@ def test_bad_options_are_refused_before_any_work(street_log, tmp_path, options, 
             street_log, tmp_path / "s.usdz", **options, progress=lambda *_: pytest.fail("work began")
         )
     assert not list(tmp_path.iterdir())
+
+
+def test_a_log_without_tracks_gets_them_and_takes_them_back_corrected(street_log, tmp_path):
+    log, options = variant(street_log, tmp_path, tracks=()), QUICK | {"steps": 3}
+    first = reconstruct_scene(log, tmp_path / "s.usdz", **options)
+    assert first.tracks == tmp_path / "s-tracks.json"
+    stage = SceneStage.open(first.scene)
+    lead = min(stage.actors, key=lambda actor: abs(actor.world_from_body(0)[1, 3]))
+    assert (lead.label, lead.velocity(0.2)[0]) == ("car", pytest.approx(5.5, abs=0.7))
+
+    first.tracks.write_text(first.tracks.read_text().replace('"car"', '"taxi"'))
+    second = reconstruct_scene(street_log, tmp_path / "t.usdz", **options, tracks=first.tracks)
+    assert second.actors == tuple(name.replace("car", "taxi") for name in first.actors)
+    assert second.tracks is None
+
+
+def test_a_missing_image_and_sweep_cost_their_frames(street_log, tmp_path, caplog):
+    log = read_log(shutil.copytree(street_log, tmp_path / "log"))
+    for capture in (log.cameras[0].images[1], log.lidars[0].sweeps[2]):
+        capture.path.unlink()
+    scene = reconstruct_scene(log.path, tmp_path / "s.usdz", **QUICK | {"steps": 3}).scene
+    assert "the image is missing, and frame 1 goes" in caplog.text
+    assert "the sweep is missing, and frame 2 goes" in caplog.text
+    pictures = evaluate_scene(scene, log.path).pictures / "front"
+    assert [(pictures / f"00000{frame}.png").exists() for frame in range(3)] == [True, False, True]

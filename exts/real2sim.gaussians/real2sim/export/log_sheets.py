@@ -171,7 +171,7 @@ def draw_plan(log: DriveLog, frames: Sequence[int], sweep_of: SweepOf, path: Pat
 
 
 def _low_points(sweep: Array, world_from_ego: Array) -> Array:
-    """[N, 3] x and y in the world and the height over the road, of those that are near and under the trees."""
+    """[N, 3] x and y in the world and the height over the road, of those near by and under the trees."""
     sweep = sweep[np.linalg.norm(sweep, axis=1) < _AROUND]
     road = fit_ground_plane(sweep, (0, 0), radius=_AROUND / 3)
     heights = sweep[:, 2] - (road.height(sweep[:, :2]) if road else 0)

@@ -95,7 +95,7 @@ class DriveLog:
     """The map coordinates that were subtracted from every pose, so that the drive starts at the origin."""
 
     def frames_of(self, track: Track) -> range:
-        """Those that it exists in. A track that is timed by a sensor's clock belongs to the nearest frames."""
+        """Those that it exists in. A track timed by a sensor's clock belongs to the nearest frames."""
         start, end = track.trajectory.times[[0, -1]]
         if start > self.frame_times[-1] + TIME_SLACK or end < -TIME_SLACK:
             return range(0)

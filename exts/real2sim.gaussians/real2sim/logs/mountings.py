@@ -21,7 +21,8 @@ _TOLERANCE = 6.0
 _PAIRS, _BASELINE = 5, 1.2
 """How many pairs of captures are compared, and how many metres apart their two are at least."""
 _LONGEST_BASELINE = 8.0
-_WIDTH = 640
+_WIDTH, _LEAST_FOCAL_LENGTH = 640, 150
+"""Pixels. Coarser images do not give a direction to within the tolerance."""
 _LEAST_MATCHES = 40
 _TURNS = np.radians(np.arange(-180, 180, 2))
 _MATCH, _CLEARLY_BETTER = 0.1, 1.15
@@ -65,7 +66,7 @@ def doubt_aims(log: DriveLog) -> None:
 
     This decodes up to ten images or sweeps of each.
     """
-    for camera in log.cameras:
+    for camera in (camera for camera in log.cameras if camera.lens.fx >= _LEAST_FOCAL_LENGTH):
         errors = (_camera_error(log, camera, *pair) for pair in _pairs(log, camera.images))
         if degrees := _agreed(errors):
             _warn(

@@ -102,8 +102,8 @@ def reconstruct_scene(
     `holdout` leaves out each frame whose index is one less than a multiple of it. Without `bodywork`,
     vehicles have only the sides that were seen.
 
-    Actors follow the file `tracks`, or else the log's own. Where it has none, or with `ignore_tracks`, they are
-    found from the LiDAR and saved beside `output`. Without `actors`, everything is background.
+    Actors follow the file `tracks`, or else the log's own. Where it has none, or with `ignore_tracks`, they
+    are found from the LiDAR and saved beside `output`. Without `actors`, everything is background.
 
     Images stream, and up to `memory` gigabytes of them are kept between uses, by default 2. The `preset`
     "gpu" gives the papers' scale to the options left out, and needs CUDA unless `device` says otherwise.

@@ -11,13 +11,8 @@ from real2sim.support.arrays import Array
 
 _SMALL = {"pedestrian": (0.7, 0.7), "cyclist": (1.75, 0.7), "motorcyclist": (2.1, 0.85), "object": (0.5, 0.5)}
 """The usual length and width, in metres."""
-_VEHICLES = {
-    Style.HATCHBACK: "car",
-    Style.SUV: "car",
-    Style.VAN: "van",
-    Style.TRUCK: "truck",
-    Style.BUS: "bus",
-}
+LABELS = dict.fromkeys(Style, "car") | {style: style.value for style in (Style.VAN, Style.TRUCK, Style.BUS)}
+_TOLD_BY_SIZE = Style.HATCHBACK, Style.SUV, Style.VAN, Style.TRUCK, Style.BUS
 _WALKING, _CYCLING = 2.6, 11.0
 """The top speeds, in m/s."""
 _SEEN_WHOLE = 0.75, 0.85
@@ -59,7 +54,7 @@ def turned(points: Array, angle: float) -> Array:
 
 
 def moving_box(points: Array, eyes: Array, speed: float) -> Box:
-    """From `points` [N, 3] with x along its travel, the places [E, 2] they were seen from, and its top speed."""
+    """From `points` [N, 3] with x along its travel, where [E, 2] they were seen from, and its top speed."""
     low, high = extents(points)
     (length, width), height = (high - low)[:2], high[2]
     if (
@@ -83,8 +78,8 @@ def vehicle_box(points: Array, eyes: Array) -> Box:
         length, width, height = np.log(np.maximum([*(high - low)[:2], high[2]], 0.1) / USUAL[style].size)
         return height**2 + max(width, 0) ** 2 + 0.5 * max(length, 0) ** 2 + 0.03 * (style is Style.BUS)
 
-    style = min(_VEHICLES, key=misfit)
-    return _completed(_VEHICLES[style], USUAL[style].size[:2], low, high, eyes)
+    style = min(_TOLD_BY_SIZE, key=misfit)
+    return _completed(LABELS[style], USUAL[style].size[:2], low, high, eyes)
 
 
 def _completed(label: str, usual: tuple[float, ...], low: Array, high: Array, eyes: Array) -> Box:

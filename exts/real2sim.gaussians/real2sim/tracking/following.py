@@ -121,7 +121,7 @@ def _first_velocity(first: Sighting, beside: Sequence[tuple[Scan, list[Array]]])
         shape, fits, velocities = _shape([first], guess), [], []
         for scan, _ in beside:
             seconds = scan.time - first.scan.time
-            place, rows, points = _search(shape, scan, first.place + guess * seconds, guess, _SLACK)
+            place, _, points = _search(shape, scan, first.place + guess * seconds, guess, _SLACK)
             distances = KDTree(points).query(shape[:: 1 + len(shape) // _MATCHED])[0]
             fits.append(np.exp(-np.square(distances / 0.3)).mean())
             velocities.append((place - first.place) / seconds)

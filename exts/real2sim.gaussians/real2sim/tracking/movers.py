@@ -33,7 +33,7 @@ _MARGIN = 0.3
 
 
 def find_movers(scans: Sequence[Scan]) -> list[Track]:
-    """Without ids, level in the steady world. The plainest go first, and each claims its returns, so that none is followed twice."""
+    """Without ids, and level in the steady world. The plainest go first, and claim their returns."""
     groups = [list(moving_groups(scan)) for scan in scans]
     seeds = [(index, rows) for index, each in enumerate(groups) for rows in each]
     seeds.sort(key=lambda seed: -int(scans[seed[0]].fleeting[seed[1]].sum()))
@@ -58,7 +58,7 @@ class _Course:
         self.sightings = sightings
         self.times = np.array([sighting.scan.time for sighting in sightings])
         self.places = np.array([sighting.place for sighting in sightings])
-        ends = (self.times + [[-_HEADING_SECONDS], [_HEADING_SECONDS]]).clip(self.times[0], self.times[-1])
+        ends = np.add.outer((-_HEADING_SECONDS, _HEADING_SECONDS), self.times).clip(*self.times[[0, -1]])
         before, after = np.interp(ends, self.times, self.places @ (1, 1j))
         travel = (after - before) / (ends[1] - ends[0])
         self.velocities, self.speeds = np.column_stack([travel.real, travel.imag]), np.abs(travel)

@@ -1,4 +1,8 @@
-"""Vehicles that stand still: the groups of returns that a bodywork explains, and no ray passes through."""
+"""Vehicles that stand still: the groups of returns that a bodywork explains, and no ray passes through.
+
+A false one would replace a hedge with a car, while a missed one only stays in the background. So a group
+has to pass every test.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,149 +13,134 @@ from scipy.spatial import KDTree
 from real2sim.compute.threads import parallel_map
 from real2sim.logs.model import Track
 from real2sim.scene.poses import Trajectory, transform_points
-from real2sim.scene.vehicles.bodywork import Bodywork, styles_of
+from real2sim.scene.vehicles.bodywork import Bodywork, Style, styles_of
 from real2sim.scene.vehicles.fitting import Clues, fit_bodywork, likely_shapes
 from real2sim.scene.vehicles.surface import Faces
 from real2sim.support.arrays import Array
-from real2sim.tracking.boxing import extents, level_poses, squaring_turn, turned, vehicle_box
+from real2sim.tracking.boxing import LABELS, extents, level_poses, squaring_turn, turned, vehicle_box
 from real2sim.tracking.grouping import groups_of, rows_by_group, thinned
 from real2sim.tracking.scans import Scan
 
+_NEAR = 45.0
+"""Metres from the sensor, beyond which there are too few returns to tell."""
 _VOXEL = 0.1
 _GAPS = 1.0, 0.6, 0.35, 0.22
 """Metres. A group that is no vehicle is divided at the next, which parts a car from a hedge or a post."""
-_LEAST_POINTS = 30
-_HEIGHTS, _HIGHEST_FOOT = (1.15, 3.9), 0.8
-_LONGEST, _WIDEST, _NARROWEST_END = 13.5, 2.9, 1.3
+_LEAST_POINTS, _FITTED = 40, 300
+_HEIGHTS, _HIGHEST_FOOT, _LONGEST, _WIDEST = (1.15, 3.9), 0.8, 13.5, 2.9
+_SEEN = (1.2, 1.3), (3.0, 0.9)
+"""Metres along and across that the returns must span, from an end or from a side. A wall has no depth."""
+_SEEN_OF_A_LORRY = 4.5, 1.9
+"""A lorry or a bus is much like a shed, so more of it must show."""
+_LARGEST_CAR = 6.6, 2.45
+_ON, _LEAST_ON = 0.1, 0.62
+"""Metres from the bodywork within which a return is on it, and the share of them that must be."""
+_OFF, _BESIDE, _MOST_OFF, _MOST_BESIDE = 0.15, 0.6, 0.1, 0.2
+"""Metres outside it, and how many may be there, as shares of its returns: of its own, and of any."""
+_CORE = np.stack(np.meshgrid(np.linspace(-0.4, 0.4, 9), np.linspace(-0.3, 0.3, 4), (0.55, 0.75)), -1).reshape(
+    -1, 3
+)
+"""Shares of the length and width, and metres up: under the windows, where every vehicle is solid."""
+_WITNESSES, _MOST_HOLLOW = 12, 0.1
 _QUARTER_TURN = np.radians(np.arange(0, 90, 1.5))
-_FITTED = 300
-_WITNESSES = 12
-DEBUG = []
 
 
 @dataclass(frozen=True, eq=False)
 class _Candidate:
-    label: str
     body: Bodywork
-    place: Array
-    heading: float
+    steady_from_body: Array
     cost: float
-    gaps: Array
-    """[N] metres from the bodywork out to its returns."""
-    local: Array
+
+    def local(self, points: Array) -> Array:
+        return transform_points(np.linalg.inv(self.steady_from_body), points)
+
+    def gaps(self, points: Array) -> Array:
+        """[N] metres from its surface out to `points` [N, 3]."""
+        return Faces(self.body, *self.local(points).T.astype(np.float32)).whole
 
 
 def find_parked(scans: Sequence[Scan]) -> list[Track]:
-    """Without ids, among the returns that no mover has claimed. Each has one pose."""
-    points, seen_in = _still_points(scans)
-    eyes = np.array([scan.horizon.eye[:2] for scan in scans])
-    tree = KDTree(points[:, :2], balanced_tree=False)
+    """Among the returns that no mover claimed. Each has no id, and one level pose in the steady world."""
+    return _Search(scans).run()
 
-    def search(rows: Array, gaps: Sequence[float]) -> Iterator[Track]:
-        witnesses = np.unique(seen_in[rows])
-        if track := _vehicle(
-            points[rows], eyes[witnesses], [scans[index] for index in witnesses], points, tree
-        ):
+
+class _Search:
+    def __init__(self, scans: Sequence[Scan]) -> None:
+        clouds = [scan.points[scan.free & ~scan.fleeting] for scan in scans]
+        rows = thinned(points := np.concatenate(clouds), _VOXEL)
+        self._scans, self._points = scans, points[rows]
+        self._seen_in = np.repeat(np.arange(len(scans)), [len(cloud) for cloud in clouds])[rows]
+        self._eyes = np.array([scan.horizon.eye[:2] for scan in scans])
+        self._tree = KDTree(self._points[:, :2], balanced_tree=False)
+
+    def run(self) -> list[Track]:
+        groups = self._divided(np.arange(len(self._points)), _GAPS[0])
+        found = parallel_map(lambda rows: list(self._vehicles(rows, _GAPS[1:], new=True)), groups)
+        return [track for tracks in found for track in tracks]
+
+    def _vehicles(self, rows: Array, gaps: Sequence[float], new: bool) -> Iterator[Track]:
+        if new and (track := self._vehicle(rows)):
             yield track
         elif gaps:
-            parts = divided(rows, gaps[0])
-            while len(parts) == 1 and len(parts[0]) > 0.95 * len(rows) and len(gaps := gaps[1:]):
-                parts = divided(rows, gaps[0])
-            for part in parts if gaps else ():
-                yield from search(part, gaps[1:])
+            for part in self._divided(rows, gaps[0]):
+                yield from self._vehicles(part, gaps[1:], new=len(part) < len(rows))
 
-    def divided(rows: Array, gap: float) -> list[Array]:
-        parts = rows_by_group(groups_of(points[rows], np.full(len(rows), gap)))
+    def _divided(self, rows: Array, gap: float) -> list[Array]:
+        parts = rows_by_group(groups_of(self._points[rows], np.full(len(rows), gap)))
         return [rows[part] for part in parts if len(part) >= _LEAST_POINTS]
 
-    found = parallel_map(
-        lambda rows: list(search(rows, _GAPS[1:])), divided(np.arange(len(points)), _GAPS[0])
-    )
-    return [track for tracks in found for track in tracks]
+    def _vehicle(self, rows: Array) -> Track | None:
+        points, witnesses = self._points[rows], np.unique(self._seen_in[rows])
+        low, high = extents(points)
+        distances = np.linalg.norm(self._eyes[witnesses] - (low + high)[:2] / 2, axis=1)
+        sized = _HEIGHTS[0] < high[2] < _HEIGHTS[1] and low[2] < _HIGHEST_FOOT and max(high - low) < _LONGEST
+        if not sized or distances.min() > _NEAR:
+            return None
+        turn = squaring_turn(points[:, :2], _QUARTER_TURN)
+        fits = [
+            fit for way in (turn, turn + np.pi / 2) for fit in _fitted(points, self._eyes[witnesses], way)
+        ]
+        best = min(fits, key=lambda fit: fit.cost, default=None)
+        if best is None or not self._explains(best, points) or self._is_hollow(best, witnesses):
+            return None
+        place, ahead = best.steady_from_body[None, :2, 3], best.steady_from_body[None, :2, 0]
+        passed = np.array([self._scans[witnesses[distances.argmin()]].time])
+        path = Trajectory(passed, level_poses(place, np.arctan2(ahead[:, 1], ahead[:, 0])))
+        return Track("", LABELS[best.body.style], best.body.size, path)
 
+    def _explains(self, fit: _Candidate, points: Array) -> bool:
+        low, high = extents(fit.local(points))
+        seen = (high - low)[:2]
+        if fit.body.style in (Style.TRUCK, Style.BUS):
+            shaped = (seen > _SEEN_OF_A_LORRY).all()
+        else:
+            shaped = (seen > _SEEN).all(axis=1).any() and (seen < _LARGEST_CAR).all()
+        gaps = fit.gaps(points)
+        if not shaped or (np.abs(gaps) < _ON).mean() < _LEAST_ON or (gaps > _OFF).mean() > _MOST_OFF:
+            return False
+        around = fit.gaps(
+            self._points[self._tree.query_ball_point(fit.steady_from_body[:2, 3], fit.body.length)]
+        )
+        return bool(np.count_nonzero((around > _OFF) & (around < _BESIDE)) < _MOST_BESIDE * len(points))
 
-def _still_points(scans: Sequence[Scan]) -> tuple[Array, Array]:
-    """[N, 3] one for each voxel, and the scan [N] that each is from."""
-    clouds = [scan.points[scan.free & ~scan.fleeting] for scan in scans]
-    points, seen_in = np.concatenate(clouds), np.repeat(np.arange(len(scans)), [len(each) for each in clouds])
-    rows = thinned(points, _VOXEL)
-    return points[rows], seen_in[rows]
-
-
-def _vehicle(points: Array, eyes: Array, scans: Sequence[Scan], others, tree) -> Track | None:
-    low, high = extents(points)
-    if not (_HEIGHTS[0] < high[2] < _HEIGHTS[1] and low[2] < _HIGHEST_FOOT and max(high - low) < _LONGEST):
-        return None
-    middle = np.append((low + high)[:2] / 2, 0)
-    turn = squaring_turn(points[:, :2] - middle[:2], _QUARTER_TURN)
-    candidates = [
-        candidate
-        for heading in (turn, turn + np.pi / 2)
-        for candidate in _fitted(points - middle, eyes - middle[:2], heading)
-    ]
-    if not candidates:
-        return None
-    best = min(candidates, key=lambda candidate: candidate.cost)
-    place = best.place + middle[:2]
-    nearest = scans[int(np.linalg.norm(eyes - place, axis=1).argmin())]
-    pose = level_poses(place[None], np.array([best.heading]))[0]
-    track = Track("", best.label, best.body.size, Trajectory(np.array([nearest.time]), pose[None]))
-    body = best.body
-    core = np.stack(
-        np.meshgrid(
-            np.linspace(-0.4, 0.4, 9) * body.length, np.linspace(-0.3, 0.3, 4) * body.width, [0.55, 0.75]
-        ),
-        -1,
-    ).reshape(-1, 3)
-    halo = np.stack(
-        np.meshgrid(
-            np.linspace(-0.4, 0.4, 9) * body.length, np.linspace(-0.3, 0.3, 4) * body.width, [0.55, 0.75]
-        ),
-        -1,
-    ).reshape(-1, 3)
-    through = np.mean(
-        [
-            s.horizon.sees_through(transform_points(pose, core) + (0, 0, s.road.height(place)[0]))
-            for s in scans[:: 1 + len(scans) // _WITNESSES]
-        ],
-        axis=0,
-    )
-    near = others[tree.query_ball_point(place, body.length / 2 + 1.5)]
-    near = turned(near - np.append(place, 0), -best.heading)
-    g = Faces(body, *near.T.astype(np.float32)).whole
-    ext = np.subtract(*extents(best.local)[::-1])
-    f = dict(
-        n=len(points),
-        on=(np.abs(best.gaps) < 0.1).mean(),
-        med=np.median(np.abs(best.gaps)),
-        out=(best.gaps > 0.15).mean(),
-        deep=(best.gaps < -0.25).mean(),
-        through=(through > 0.3).mean(),
-        shell=((g > 0.15) & (g < 0.6)).sum() / len(points),
-        cost=best.cost,
-        ex=ext[0],
-        ey=ext[1],
-        dist=np.linalg.norm(eyes - place, axis=1).min(),
-    )
-    ok = f["on"] > 0.6 and f["out"] < 0.08 and f["through"] < 0.1 and min(ext[:2]) > 0.45 and f["shell"] < 0.2
-    DEBUG.append((track, f, ok, best.local))
-    return track if ok else None
+    def _is_hollow(self, fit: _Candidate, witnesses: Array) -> bool:
+        core = transform_points(fit.steady_from_body, _CORE * (fit.body.length, fit.body.width, 1))
+        scans = [self._scans[index] for index in witnesses[:: 1 + len(witnesses) // _WITNESSES]]
+        through = [
+            scan.horizon.sees_through(scan.raised(core, fit.steady_from_body[:2, 3])) for scan in scans
+        ]
+        return bool((np.mean(through, axis=0) > 0.3).mean() > _MOST_HOLLOW)
 
 
 def _fitted(points: Array, eyes: Array, heading: float) -> Iterator[_Candidate]:
     """The likely bodyworks along `heading`, facing either way."""
     local = turned(points, -heading)
-    length, width, _ = np.subtract(*extents(local)[::-1])
-    if width > _WIDEST or (width < _NARROWEST_END and length < 2 * _NARROWEST_END):
+    low, high = extents(local)
+    if high[1] - low[1] > _WIDEST or not ((high - low)[:2] > np.multiply(_SEEN, 0.8)).all(axis=1).any():
         return
-    box = vehicle_box(local, turned(eyes, -heading))
-    local = local[:: 1 + len(local) // _FITTED] - (*box.centre, 0)
-    for facing in (0.0, np.pi):
-        clues = Clues(box.size, turned(local, facing), np.zeros((0, 2, 3)))
+    box, few = vehicle_box(local, turned(eyes, -heading)), points[:: 1 + len(points) // _FITTED]
+    for pose in level_poses(turned(np.array([box.centre] * 2), heading), heading + np.array([0, np.pi])):
+        clues = Clues(box.size, transform_points(np.linalg.inv(pose), few), np.zeros((0, 2, 3)))
         for usual in likely_shapes(styles_of(box.label), clues)[:2]:
             fit = fit_bodywork(clues, usual, rough=True)
-            on_body = transform_points(np.linalg.inv(fit.box_from_body), clues.returns)
-            gaps = Faces(fit.body, *on_body.T.astype(np.float32)).whole
-            place = turned(box.centre + turned(fit.box_from_body[:2, 3], facing), heading)
-            turn = heading + facing + np.arctan2(fit.box_from_body[1, 0], fit.box_from_body[0, 0])
-            yield _Candidate(box.label, fit.body, place, float(turn), fit.cost, gaps, on_body)
+            yield _Candidate(fit.body, pose @ fit.box_from_body, fit.cost)

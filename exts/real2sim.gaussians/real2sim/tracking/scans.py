@@ -72,11 +72,8 @@ class Scan:
 
     def raised(self, points: Array, place: Array) -> Array:
         """`points` [N, 3] near `place` [2], with their z in place of their height above the road."""
-        return points + (
-            0,
-            0,
-            self.road.height((place - self.steady_from_world[:2, 3]) @ self.steady_from_world[:2, :2])[0],
-        )
+        in_world = (place - self.steady_from_world[:2, 3]) @ self.steady_from_world[:2, :2]
+        return points + np.append((0, 0), self.road.height(in_world))
 
     def steadied(self, rows: Array, velocity: Array) -> Array:
         """[N, 3] where those points are at `time`, on something with that `velocity` [2]."""
