@@ -65,7 +65,7 @@ def tiny_kitti(tmp_path):
 @pytest.fixture
 def manifest(request):
     """The example of the manual, so that it stays right."""
-    manual = (request.config.rootpath / "docs/logs.md").read_text(encoding="utf-8")
+    manual = (request.config.rootpath / "docs/own-logs.md").read_text(encoding="utf-8")
     return json.loads(manual.split("```json")[1].split("```")[0])
 
 

@@ -1,11 +1,15 @@
+import json
 import operator
 from dataclasses import replace
 from functools import reduce
+from importlib.resources import files
 
+import jsonschema
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from real2sim.logs.plain.manifest import manifest_schema
 from real2sim.logs.plain.writer import write_log
 from real2sim.logs.read import read_log
 from real2sim.scene.lenses import Lens
@@ -46,6 +50,61 @@ def test_a_lens_a_shutter_and_a_turn_are_read_and_written_again(manifest, save_p
     assert log.lidars[0].turn_seconds == -0.1
 
 
+def test_sky_masks_point_times_and_any_id_are_read_and_written_again(manifest, save_plain, tmp_path):
+    manifest["frames"][1]["files"]["front"] = {"path": "front/1.png", "sky": "front/0.png"}
+    manifest["lidars"][0] |= {"point_times": True, "corrected": True, "max_intensity": 1}
+    manifest["tracks"][0] |= {"id": "auto:v2/17.ä", "label": "Traffic Cone"}
+    folder, points = save_plain(manifest), np.array([[1, 2, 3, 0.5, -0.04], [4, 5, 6, 1, 0.03]], "<f4")
+    points.tofile(folder / "roof/0.bin")
+    np.full(5, np.nan, "<f4").tofile(folder / "roof/1.bin")
+    write_log(read_log(folder), tmp_path / "again", generator="a test")
+    log = read_log(tmp_path / "again")
+    (camera,), (lidar,), (cone,) = log.cameras, log.lidars, log.tracks
+    assert list(camera.skies) == [1]
+    assert_array_equal(camera.skies[1].load(), camera.images[0].load())
+    assert_array_equal(lidar.sweeps[0].load(), points)
+    assert lidar.sweeps[1].load().shape == (0, 5)
+    assert lidar.corrected
+    assert (cone.id, cone.label) == ("auto:v2/17.ä", "traffic_cone")
+    write_log(replace(log, cameras=(replace(camera, skies={}),)), tmp_path / "again", generator="a test")
+    assert not list((tmp_path / "again").rglob("*sky*"))
+
+
+def test_a_lidar_with_times_in_only_some_sweeps_keeps_those_of_all(tiny_kitti, tmp_path):
+    log = read_log(tiny_kitti)
+    (lidar,), timed = log.lidars, np.float32([[1, 2, 3, 1, 0.01]])
+    lidar = replace(lidar, sweeps=lidar.sweeps | {2: replace(lidar.sweeps[2], load=lambda: timed)})
+    write_log(replace(log, lidars=(lidar,)), tmp_path / "out", generator="a test")
+    (copy,) = read_log(tmp_path / "out").lidars
+    for frame, sweep in lidar.sweeps.items():
+        assert_array_equal(copy.delays(copy.sweeps[frame].load()), lidar.delays(sweep.load()))
+
+
+@pytest.fixture
+def schema():
+    return json.loads((files("real2sim") / "data/schemas/log.schema.json").read_text(encoding="utf-8"))
+
+
+def test_the_shipped_schema_is_the_models(schema):
+    assert schema == manifest_schema(), "write json.dumps(manifest_schema(), indent=2) to log.schema.json"
+    jsonschema.Draft202012Validator.check_schema(schema)
+
+
+def test_the_schema_takes_the_manuals_example_and_a_written_log(schema, manifest, save_plain, street_log):
+    manifest["$schema"] = "log.schema.json"
+    assert len(read_log(save_plain(manifest)).frame_times) == 2
+    jsonschema.validate(manifest, schema)
+    jsonschema.validate(json.loads((street_log / "log.json").read_text()), schema)
+
+
+@pytest.mark.parametrize(
+    ("key", "value"), [("widht", 5), ("name", "front/left"), ("fx", 0), ("model", "flat"), ("mask", 1)]
+)
+def test_the_schema_refuses_a_wrong_key(schema, manifest, key, value):
+    manifest["cameras"][0][key] = value
+    assert not jsonschema.Draft202012Validator(schema).is_valid(manifest)
+
+
 def test_a_manifest_from_windows_with_sizes_as_floats_reads(manifest, save_plain):
     manifest["frames"][1]["files"]["front"] = "front\\1.png"
     manifest["cameras"][0]["width"] = 1280.0
@@ -69,6 +128,8 @@ def test_a_manifest_from_windows_with_sizes_as_floats_reads(manifest, save_plain
         (["cameras", 0, "ego_from_camera", "rotation", "w"], 3, "quaternion of length 1"),
         (["lidars", 0, "name"], "front", "sensor name 'front' appears 2 times"),
         (["frames", 0, "files", "rear"], "a.png", r"frames\[0\].files: no sensor named 'rear'"),
+        (["frames", 1, "files", "roof", "sky"], "a.png", "roof: only a camera's image has a sky"),
+        (["tracks", 0, "id"], "a\nb", r"tracks\[0\].id: must be 1 to 128 printable"),
         (["frames", 0, "time_ns"], 1.7e18, r"frames\[0\].time_ns: .*integer"),
         (["frames", 1, "time_ns"], 5, r"frames\[1\].time_ns: is not later"),
         (["frames", 1, "time_ns"], 1700000000000000100, "must be in nanoseconds"),
