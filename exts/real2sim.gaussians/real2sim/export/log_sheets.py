@@ -19,9 +19,10 @@ from real2sim.scene.road import fit_ground_plane
 from real2sim.support.arrays import Array
 from real2sim.support.files import atomic_output
 
-_SHEET_WIDTH, _CAPTION = 2400, 22
+_SHEET_WIDTH, _CAPTION, _LETTERS = 2400, 22, 14
+_DOT_SPACING = 4
 _NEAR, _FAR = 2.5, 70.0
-"""Metres at the red and at the blue end of the returns' colours."""
+"""Metres at the red and at the blue end of the returns' colours. Boxes past the second are left out."""
 _DIMMED = 0.8
 _NAMED_PIXELS = 26
 """A box that is lower than this has no name."""
@@ -31,12 +32,13 @@ _EDGES = np.array(
     + [((0.5, -0.5, 0), (0.5, 0.5, 1)), ((0.5, 0.5, 0), (0.5, -0.5, 1))]
 )
 """[14, 2, 3] of a unit box, with a cross on its front."""
-_WIRE = _EDGES[:, :1] + np.linspace(0, 1, 13)[:, None] * (_EDGES[:, 1:] - _EDGES[:, :1])
+_WIRE = np.linspace(_EDGES[:, 0], _EDGES[:, 1], 13, axis=1).reshape(-1, 3)
 _OUTLINE = np.array([(0, 0), (1, 0), (1, 1), (-1, 1), (-1, -1), (1, -1), (1, 0)]) / 2
 _AROUND, _MARGIN, _UNDER_TREES = 70.0, 8.0, 2.6
 _PLAN_PIXELS = 1400
 _TAG = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5}
-_MOST_NAMES = 40
+_TRACK_COLOURS = "C0", "C2", "C3", "C4", "C6", "C9"
+_MOST_NAMES = 25
 
 SweepOf = Callable[[int], Array]
 """Gives a frame's `steady_sweep`."""
@@ -64,40 +66,61 @@ def _tile(log: DriveLog, camera: LogCamera, frame: int, sweep: Array, width: int
     lens, capture = camera.lens.downscaled(camera.lens.width / width), camera.images[frame]
     picture = cv2.resize(capture.load(), (lens.width, lens.height), interpolation=cv2.INTER_AREA)
 
-    def seen(points_at: Callable[[float], Array]) -> tuple[Array, Array]:
-        """Image positions [N, 2], NaN where the lens has none, and the distances [N] of moving points."""
-        first, middle, last = (
-            transform_points(np.linalg.inv(_pose(log, time) @ camera.ego_from_camera), points_at(time))
-            for time in capture.time + lens.readout_seconds * np.array([-0.5, 0, 0.5])
-        )
-        shares = np.nan_to_num(lens.delays(_positions(lens, middle))) / (lens.readout_seconds or np.inf)
-        return _positions(lens, middle + shares[:, None] * (last - first)), np.linalg.norm(middle, axis=1)
-
-    in_world = transform_points(_pose(log, log.frame_times[frame]), sweep)
     picture = cv2.convertScaleAbs(picture, alpha=_DIMMED)
-    _dot(picture, *seen(lambda _: in_world))
+    moments = capture.time + lens.readout_seconds * np.array([-0.5, 0, 0.5])
+    camera_from_world = np.linalg.inv(_pose(log, moments) @ camera.ego_from_camera)
+    _dot(picture, *_seen(lens, camera_from_world @ _pose(log, log.frame_times[frame]), sweep))
+    wires = [
+        (
+            track,
+            *_seen(
+                lens,
+                camera_from_world @ track.trajectory.at(moments, extrapolate=TIME_SLACK),
+                _WIRE * track.size,
+            ),
+        )
+        for track in log.tracks
+        if frame in log.frames_of(track)
+    ]
+    drawn = Image.fromarray(picture)
+    _draw_boxes(
+        drawn,
+        [(track, wire) for track, wire, far in sorted(wires, key=lambda w: w[2].min()) if far.min() < _FAR],
+    )
     tile = Image.new("RGB", (lens.width, lens.height + _CAPTION), _PAPER)
-    drawn, font = Image.fromarray(picture), ImageFont.load_default(14)
-    pen = ImageDraw.Draw(drawn)
-    for track in (track for track in log.tracks if frame in log.frames_of(track)):
-        wire = (_WIRE * track.size).reshape(-1, 3)
-        lines = seen(lambda t: transform_points(track.trajectory.at(t, extrapolate=TIME_SLACK), wire))[0]  # noqa: B023
-        shown = lines[((lines > 0) & (lines < drawn.size)).all(axis=1)]
-        for line in lines.reshape(len(_WIRE), -1, 2) if len(shown) else ():
-            pen.line(line[np.isfinite(line[:, 0])].ravel().tolist(), _BOX_COLOUR)
-        if len(shown) and np.ptp(shown[:, 1]) > _NAMED_PIXELS:
-            pen.text(
-                tuple(shown.min(axis=0)),
-                _name(track),
-                "white",
-                font,
-                "ld",
-                stroke_width=2,
-                stroke_fill=_PAPER,
-            )
     tile.paste(drawn, (0, _CAPTION))
-    ImageDraw.Draw(tile).text((6, 3), f"{camera.name}, frame {frame}, {capture.time:z.2f} s", font=font)
+    ImageDraw.Draw(tile).text(
+        (6, 3), f"{camera.name}, frame {frame}, {capture.time:z.2f} s", font_size=_LETTERS
+    )
     return tile
+
+
+def _seen(lens: Lens, camera_from_here: Array, points: Array) -> tuple[Array, Array]:
+    """Image positions [N, 2] of `points` [N, 3], NaN where there is none, and their distances [N].
+
+    `camera_from_here` [3, 4, 4] is at the start, middle and end of the shutter's roll.
+    """
+    first, middle, last = (transform_points(pose, points) for pose in camera_from_here)
+    shares = np.nan_to_num(lens.delays(_positions(lens, middle))) / (lens.readout_seconds or np.inf)
+    return _positions(lens, middle + shares[:, None] * (last - first)), np.linalg.norm(middle, axis=1)
+
+
+def _draw_boxes(picture: Image.Image, wires: Sequence[tuple[Track, Array]]) -> None:
+    """Names go to the earlier ones first, and never overlap."""
+    pen, font, taken = ImageDraw.Draw(picture), ImageFont.load_default(_LETTERS), np.zeros((0, 4))
+    names = []
+    for track, wire in wires:
+        if len(shown := wire[((wire > 0) & (wire < picture.size)).all(axis=1)]):
+            for line in wire.reshape(len(_EDGES), -1, 2):
+                pen.line(line[np.isfinite(line[:, 0])].ravel().tolist(), _BOX_COLOUR)
+            corner = tuple(shown.min(axis=0).clip(min=(0, _LETTERS + 4)))
+            room = pen.textbbox(corner, _name(track), font, "ld")
+            covers = ((taken[:, :2] < room[2:]) & (taken[:, 2:] > room[:2])).all(axis=1).any()
+            if np.ptp(shown[:, 1]) > _NAMED_PIXELS and not covers:
+                taken = np.vstack([taken, room])
+                names.append((corner, _name(track)))
+    for corner, name in names:
+        pen.text(corner, name, "white", font, "ld", stroke_width=2, stroke_fill=_PAPER)
 
 
 def _positions(lens: Lens, points: Array) -> Array:
@@ -110,13 +133,14 @@ def _positions(lens: Lens, points: Array) -> Array:
 
 
 def _dot(picture: Array, positions: Array, distances: Array) -> None:
-    """Nearer dots lie on top. They are smaller where they would hide the picture."""
+    """Only the nearest in each little square is drawn, so that the picture shows between them."""
     height, width = picture.shape[:2]
     rows = np.flatnonzero(((positions >= 0) & (positions < (width - 1, height - 1))).all(axis=1))
-    rows = rows[np.argsort(-distances[rows])]
+    rows = rows[np.argsort(distances[rows])]
+    rows = rows[np.unique(positions[rows] // _DOT_SPACING @ (1, width), return_index=True)[1]]
     colours = colormaps["turbo_r"](np.log(distances[rows] / _NEAR) / np.log(_FAR / _NEAR), bytes=True)[:, :3]
     x, y = positions[rows].astype(int).T
-    for right, down in np.ndindex((1, 1) if 12 * len(rows) > width * height else (2, 2)):
+    for right, down in np.ndindex(2, 2):
         picture[y + down, x + right] = colours
 
 
@@ -146,23 +170,19 @@ def draw_plan(log: DriveLog, frames: Sequence[int], sweep_of: SweepOf, path: Pat
         pose = route[0] @ camera.ego_from_camera
         axes.arrow(*pose[:2, 3], *(3 * pose[:2, 2]), color="#d9590b", head_width=0.4, linewidth=0.6)
 
-    tracks = [track for track in log.tracks if log.frames_of(track)]
-    tracks.sort(
-        key=lambda track: -track.size[0] - np.ptp(track.trajectory.world_from_body[:, :2, 3], axis=0).sum()
-    )
-    for rank, track in enumerate(tracks):
-        poses, colour = (
-            track.trajectory.at(log.frame_times[log.frames_of(track)]),
-            f"C{(0, 2, 3, 4, 6, 9)[rank % 6]}",
-        )
+    paths = {t: t.trajectory.at(log.frame_times[log.frames_of(t)]) for t in log.tracks if log.frames_of(t)}
+    nearest = {
+        t: np.linalg.norm((poses - route[log.frames_of(t)])[:, :2, 3], axis=1).min()
+        for t, poses in paths.items()
+    }
+    for rank, track in enumerate(sorted(paths, key=nearest.__getitem__)):
+        poses, colour = paths[track], _TRACK_COLOURS[rank % len(_TRACK_COLOURS)]
+        outline = _OUTLINE * track.size[:2] @ poses[0, :2, :2].T + poses[0, :2, 3]
         axes.plot(*poses[:, :2, 3].T, color=colour, linewidth=0.8)
-        axes.plot(
-            *(_OUTLINE * track.size[:2] @ poses[0, :2, :2].T + poses[0, :2, 3]).T, color=colour, linewidth=1.1
-        )
+        axes.plot(*outline.T, color=colour, linewidth=1.1)
         if rank < _MOST_NAMES:
-            axes.text(
-                *(poses[0, :2, 3] + (1.2, 1.2)), _name(track), color=colour, size=8, clip_on=True, bbox=_TAG
-            )
+            x, y = outline[outline[:, 1].argmax()]
+            axes.text(x, y + 0.3, _name(track), color=colour, size=8, clip_on=True, bbox=_TAG)
     axes.set(xlabel="x (m)", ylabel="y (m)", xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect=1)
     axes.grid(alpha=0.25)
     axes.legend(loc="upper right")

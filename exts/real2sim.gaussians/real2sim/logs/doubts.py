@@ -19,6 +19,8 @@ _EGO_JUMP, _TRACK_JUMP = (0.3, 3.0), (1.5, 60.0)
 """Metres and degrees in one step, beyond what the steps around it lead one to expect."""
 _ACCELERATION, _TURNING = 8.0, 40.0
 """The m/s² and degrees/s² that a long step is allowed on top."""
+_IN_REACH = 50.0
+"""Metres. A box that never comes closer may well lie between the rays."""
 _NAMED = 8
 
 _log = logging.getLogger(__name__)
@@ -86,7 +88,6 @@ def doubt_boxes(log: DriveLog, frames: Iterable[int], sweep_of: Callable[[int], 
         time = log.frame_times[frame]
         present = [track for track, lifetime in empty.items() if frame in lifetime]
         if present and len(points := sweep_of(frame)):
-            swept |= set(present)
             world_from_ego = log.ego.at(time, extrapolate=TIME_SLACK)
             for track in present:
                 box_from_ego = (
@@ -94,6 +95,8 @@ def doubt_boxes(log: DriveLog, frames: Iterable[int], sweep_of: Callable[[int], 
                 )
                 if _holds_any(track.size, box_from_ego.astype(np.float32), points):
                     del empty[track]
+                elif np.linalg.norm(box_from_ego[:3, 3]) < _IN_REACH:
+                    swept.add(track)
     if names := [f"{track.label} {track.id}" for track in empty if track in swept]:
         _log.warning("%s: no LiDAR return falls in the boxes of %s", log.path, _listed(names))
 

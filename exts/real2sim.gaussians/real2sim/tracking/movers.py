@@ -93,7 +93,7 @@ def _really_moves(sightings: Sequence[Sighting]) -> bool:
     fleeting = np.array([sighting.scan.fleeting[sighting.rows].mean() for sighting in sightings])
     if course.speeds.max() < _MOVING or fleeting[course.moving].mean() < _LEAST_FLEETING:
         return False
-    moving = np.flatnonzero(course.moving)
+    moving = np.flatnonzero(course.moving).tolist()
     as_seen = np.concatenate([sightings[index].scan.points[sightings[index].rows] for index in moving])
     carried = np.concatenate([course.local(index) for index in moving])
     return len(thinned(carried, _SHAPE_VOXEL)) < _SHARPER * len(thinned(as_seen, _SHAPE_VOXEL))
