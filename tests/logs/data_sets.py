@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
+from real2sim.logs.model import TIME_SLACK
 from real2sim.logs.read import is_log, read_log
-from real2sim.logs.sweeps import TIME_SLACK, placed_sweep
+from real2sim.logs.sweeps import placed_sweep
 from real2sim.scene.poses import FORWARD_FROM_CAMERA, rigid, transform_points
 from real2sim.support.errors import InputError
 

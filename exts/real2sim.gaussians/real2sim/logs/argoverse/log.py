@@ -11,9 +11,8 @@ from real2sim.logs.annotations import Box, tracks_of
 from real2sim.logs.argoverse.feather import Table, check_feather
 from real2sim.logs.captures import image_capture, usable_points
 from real2sim.logs.labels import label_of
-from real2sim.logs.model import Capture, DriveLog, LogCamera, LogLidar
+from real2sim.logs.model import TIME_SLACK, Capture, DriveLog, LogCamera, LogLidar
 from real2sim.logs.records import MAX_IMAGE_SIDE
-from real2sim.logs.sweeps import TIME_SLACK
 from real2sim.logs.text import reading
 from real2sim.logs.timing import from_origin, match_frames, path_through
 from real2sim.scene.lenses import Lens
@@ -101,7 +100,8 @@ def _files(folder: Path, suffix: str) -> dict[int, Path]:
 def _frame_stamps(swept: dict[int, Path], labelled: set[int], photos: Iterable[dict[int, Path]]) -> list[int]:
     """Boxes tell of the sweeps that are missing between others, and stand in where all are."""
     if not swept:
-        return sorted(labelled or max(map(set, photos), key=len))
+        fullest = max(photos, key=len)
+        return sorted(labelled or set(fullest))
     first, last = min(swept), max(swept)
     return sorted({*swept, *(stamp for stamp in labelled if first < stamp < last)})
 

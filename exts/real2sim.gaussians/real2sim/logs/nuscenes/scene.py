@@ -78,7 +78,7 @@ def read_scene(version: Path, scene: tables.SceneRow) -> DriveLog:
     for stream in streams:
         mounting = poses_of(stream.calibration.rotation, stream.calibration.translation)
         times = np.array([row.timestamp - start for row in stream.rows]) / 1e6
-        matches = match_frames(frame_times, times - _lag(stream, leader), _TURN_SECONDS)
+        matches = match_frames(frame_times, times - _lag(stream, leader), 2 * _TURN_SECONDS)
         files = {frame: (times[row], root / stream.rows[row].filename) for frame, row in matches.items()}
         if stream.is_camera:
             lens = _lens(version, next(each for each in listed if each.name == stream.name))
