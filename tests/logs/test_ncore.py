@@ -4,7 +4,6 @@ import json
 import lzma
 import pickle
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -249,7 +248,7 @@ def test_a_missing_image_or_sweep_costs_its_frame(folders, caplog):
 def test_a_truncated_file_is_named(archives, suffix):
     path = archives / f"{NAME}.{suffix}"
     path.write_bytes(path.read_bytes()[:-600])
-    with pytest.raises(InputError, match=f"{path.name}: .*(not valid JSON|truncated)"):
+    with pytest.raises(InputError, match=f"{path.name}: .*is truncated"):
         read_log(archives)
 
 
@@ -295,16 +294,11 @@ def test_metadata_that_expands_too_far_is_refused(folders, monkeypatch):
         read_log(folders)
 
 
-def test_the_missing_extra_is_named(archives, tiny_kitti):
-    script = f"""
-import sys
-sys.modules.update(ncore=None, zarr=None, cbor2=None)
-from real2sim.logs.read import read_log
-read_log({str(tiny_kitti)!r})
-read_log({str(archives)!r})
-"""
-    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120)
-    assert result.stderr.endswith("run: pip install 'real2sim-gaussians[ncore]'\n")
+def test_the_missing_extra_is_named(archives, monkeypatch):
+    monkeypatch.delitem(sys.modules, "real2sim.logs.ncore.sequence", raising=False)
+    monkeypatch.setitem(sys.modules, "ncore.data", None)
+    with pytest.raises(InputError, match=r"run: pip install 'real2sim-gaussians\[ncore\]'$"):
+        read_log(archives)
 
 
 def test_mutated_files_read_or_are_refused(archives):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.polynomial import Polynomial
 from scipy.ndimage import distance_transform_edt
 
+from real2sim.logs.records import MAX_IMAGE_SIDE
 from real2sim.scene.lenses import Lens, LensModel
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
@@ -19,7 +20,6 @@ _SHUTTERS = {
     "ROLLING_RIGHT_TO_LEFT": (-1, 0),
     "GLOBAL": (0, 0),
 }
-_MAX_IMAGE_SIDE = 8192
 _FIT_SAMPLES = 256
 _FIT_PIXELS = 0.02
 _GRID_STEP = 8
@@ -32,8 +32,8 @@ class Optics:
     def __init__(self, parameters: Any, readout: float, where: str) -> None:
         self._parameters = parameters
         width, height = map(int, parameters.resolution)
-        if not all(1 <= side <= _MAX_IMAGE_SIDE for side in (width, height)):
-            raise InputError(f"{where} needs sides of 1 to {_MAX_IMAGE_SIDE} pixels")
+        if not all(1 <= side <= MAX_IMAGE_SIDE for side in (width, height)):
+            raise InputError(f"{where} needs sides of 1 to {MAX_IMAGE_SIDE} pixels")
         model, terms, self._exact = _described(parameters, width, height, where)
         self._exact &= parameters.external_distortion_parameters is None
         fx, fy, cx, cy, *distortion = map(float, terms)

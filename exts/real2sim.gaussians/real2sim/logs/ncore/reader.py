@@ -1,6 +1,5 @@
 """Find NCore sequences. The package that reads them loads only when one is read."""
 
-import json
 import logging
 import os
 import re
@@ -8,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from real2sim.logs.model import DriveLog, Sequences
+from real2sim.logs.records import parse_json
 from real2sim.logs.text import read_text
 from real2sim.support.errors import InputError
 
@@ -55,11 +55,7 @@ def _read_named(folder: Path, name: str) -> DriveLog:
 
 
 def _read_listed(listing: Path) -> DriveLog:
-    text = read_text(listing, "NCore listing")
-    try:
-        document = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{listing}: is not valid JSON: {error}") from None
+    document = parse_json(read_text(listing, "NCore listing"), listing)
     try:
         stores = [listing.parent / store["path"] for store in document["component_stores"]]
     except (KeyError, TypeError):

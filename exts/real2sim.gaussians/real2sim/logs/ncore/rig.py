@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from real2sim.logs.model import TIME_SLACK
-from real2sim.logs.sightings import rigid_poses, trajectory_through
+from real2sim.logs.timing import path_through
+from real2sim.logs.validation import rigid_poses
 from real2sim.scene.poses import Trajectory, rigid
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
@@ -31,7 +32,7 @@ class Rig:
         if len(stored) != len(moving[key][1]):
             raise InputError(f"{path}: the rig has {len(stored)} poses, but {len(moving[key][1])} times")
         stored = stored if key[0] == "rig" else np.linalg.inv(stored)
-        recorded = trajectory_through(self.seconds(moving[key][1]), stored, 1e-7)
+        recorded = path_through(self.seconds(moving[key][1]), stored)
 
         links = {}
         for (source, target), pose in poses.get_static_poses():

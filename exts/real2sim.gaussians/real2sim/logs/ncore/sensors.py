@@ -12,13 +12,12 @@ from real2sim.logs.model import TIME_SLACK, Capture, LogCamera, LogLidar
 from real2sim.logs.ncore.lenses import Optics
 from real2sim.logs.ncore.rig import Rig
 from real2sim.logs.ncore.stores import Store, decoding
+from real2sim.logs.timing import match_frames
 from real2sim.scene.lenses import MAX_READOUT
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 
 _EGO_MASK = "ego"
-_JITTER = 0.005
-"""Seconds."""
 _SWEEP_CHUNKS = ("ray_bundle/direction/0.0", "ray_bundle/timestamp_us/0", "ray_bundle_returns/distance_m/0.0")
 
 
@@ -60,7 +59,7 @@ def log_camera(camera: Part, intrinsics: Part, masks: Part | None, rig: Rig, fra
 
     times = rig.seconds(middles_us(spans) if optics.lens.readout_seconds else spans[:, 0])
     images = {}
-    for frame, index in _nearest(times, frame_times).items():
+    for frame, index in match_frames(frame_times, times, TIME_SLACK).items():
         key = f"cameras/{camera.name}/frames/{spans[index, 1]}/image"
         images[frame] = capture(float(times[index]), camera.store, key, f"image {key}")
     mask = None
@@ -74,7 +73,7 @@ def log_lidar(lidar: Part, rig: Rig, frame_times: Array) -> LogLidar:
     spans, sweeps = spans_us(lidar), {}
     middles = middles_us(spans)
     times = rig.seconds(middles)
-    for frame, index in _nearest(times, frame_times).items():
+    for frame, index in match_frames(frame_times, times, TIME_SLACK).items():
         end, middle = int(spans[index, 1]), int(middles[index])
         load, check = partial(_load_sweep, lidar, end, middle), partial(_check_sweep, lidar, end)
         sweeps[frame] = Capture(float(times[index]), lidar.store.path, load, check)
@@ -96,19 +95,8 @@ def _load_sweep(lidar: Part, end_us: int, middle_us: int) -> Array:
         delays_us = of_rays("timestamp_us").astype(np.int64) - middle_us
         if np.abs(delays_us).max(initial=0) > end_us - middle_us:
             raise ValueError("its rays are timed outside it")
-        return usable_points(
-            np.column_stack([points, of_returns("intensity"), delays_us / 1e6]).reshape(-1, 5)
-        )
-
-
-def _nearest(times: Array, frame_times: Array) -> dict[int, int]:
-    """By frame, the index of the closest of those `times` that are nearer to it than to any other."""
-    frames = np.searchsorted((frame_times[1:] + frame_times[:-1]) / 2, times)
-    gaps = np.abs(times - frame_times[frames])
-    reach = np.median(np.diff(frame_times)) / 2 if len(frame_times) > 1 else TIME_SLACK
-    closest_last = np.argsort(-gaps, kind="stable")
-    chosen = {int(frames[index]): int(index) for index in closest_last if gaps[index] <= reach + _JITTER}
-    return dict(sorted(chosen.items()))
+        columns = np.column_stack([points, of_returns("intensity"), delays_us / 1e6])
+        return usable_points(columns.reshape(len(points), 5).astype(np.float32))
 
 
 def _identifier(name: str) -> str:

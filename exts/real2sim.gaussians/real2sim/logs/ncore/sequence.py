@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from ncore.data import v4
 from scipy.spatial.transform import Rotation
 
+from real2sim.logs.annotations import Box, tracks_of
 from real2sim.logs.labels import label_of
 from real2sim.logs.model import TIME_SLACK, DriveLog, LogCamera, Track
 from real2sim.logs.ncore.rig import Rig
 from real2sim.logs.ncore.sensors import Part, log_camera, log_lidar, middles_us, spans_us
 from real2sim.logs.ncore.stores import Store, decoding, open_stores
-from real2sim.logs.sightings import check_boxes, track_through
+from real2sim.logs.validation import sound_boxes
 from real2sim.scene.poses import rigid
 from real2sim.support.errors import InputError
 
@@ -69,18 +69,19 @@ def _front_first(camera: LogCamera) -> tuple[float, float]:
 
 
 def _tracks(cuboids: Part, rig: Rig) -> tuple[Track, ...]:
-    by_track, tracks = defaultdict(list), []
+    by_frame, boxes = defaultdict(list), []
     with decoding(cuboids.store.path, "cuboids component"):
-        for box in cuboids.reader.get_observations():
-            by_track[box.track_id].append(box)
-        for name, boxes in by_track.items():
-            numbers = np.array([(*box.bbox3.centroid, *box.bbox3.dim, *box.bbox3.rot) for box in boxes])
-            check_boxes(numbers, f"{cuboids.store.path}: cuboid {name!r:.40}")
-            poses = rigid(Rotation.from_euler("xyz", numbers[:, 6:]), numbers[:, :3])
-            frames = np.array([box.reference_frame_id for box in boxes])
-            posed = rig.seconds([box.reference_frame_timestamp_us for box in boxes])
-            for frame in np.unique(frames).tolist():
-                poses[frames == frame] = rig.placed(frame, posed[frames == frame]) @ poses[frames == frame]
-            label, times = label_of(boxes[0].class_id), rig.seconds([box.timestamp_us for box in boxes])
-            tracks.append(track_through(name, _LABELS.get(label, label), times, poses, numbers[:, 3:6]))
-    return tuple(tracks)
+        for cuboid in cuboids.reader.get_observations():
+            by_frame[cuboid.reference_frame_id].append(cuboid)
+        for frame, own in by_frame.items():
+            rows = [(*each.bbox3.centroid, *each.bbox3.dim, *each.bbox3.rot) for each in own]
+            numbers = sound_boxes(rows, f"{cuboids.store.path}: a cuboid")
+            world_from_frame = rig.placed(
+                frame, rig.seconds([each.reference_frame_timestamp_us for each in own])
+            )
+            poses = world_from_frame @ rigid(Rotation.from_euler("xyz", numbers[:, 6:]), numbers[:, :3])
+            times = rig.seconds([each.timestamp_us for each in own])
+            for cuboid, time, pose, size in zip(own, times, poses, numbers[:, 3:6], strict=True):
+                label = label_of(cuboid.class_id)
+                boxes.append(Box(cuboid.track_id, _LABELS.get(label, label), time, pose, size))
+    return tracks_of(boxes)

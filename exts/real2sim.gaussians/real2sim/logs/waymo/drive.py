@@ -1,15 +1,19 @@
 """A segment of either version, as a `DriveLog`. The ego's frame is Waymo's vehicle frame."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from real2sim.logs.annotations import Box, tracks_of
 from real2sim.logs.captures import embedded_image_capture
 from real2sim.logs.model import Capture, DriveLog, LogCamera, LogLidar, Track
-from real2sim.logs.sightings import check_boxes, rigid_poses, track_through, trajectory_through
+from real2sim.logs.records import MAX_IMAGE_SIDE
+from real2sim.logs.timing import path_through
+from real2sim.logs.validation import rigid_poses, sound_boxes
 from real2sim.logs.waymo.range_images import load_sweep
 from real2sim.logs.waymo.segment import TOP, TURN_SECONDS, Frame, Image, Segment
 from real2sim.scene.lenses import MAX_READOUT, Lens
@@ -28,14 +32,14 @@ _LASERS = dict(
     enumerate(("LIDAR_TOP", "LIDAR_FRONT", "LIDAR_SIDE_LEFT", "LIDAR_SIDE_RIGHT", "LIDAR_REAR"), 1)
 )
 """Waymo's own names have no prefix, so that three are also those of cameras."""
-_LABELS = {1: "vehicle", 2: "pedestrian", 3: "sign", 4: "cyclist"}
+_VEHICLE = 1
+_LABELS = {_VEHICLE: "vehicle", 2: "pedestrian", 3: "sign", 4: "cyclist"}
 _MOTORCYCLE = (3.2, 1.3)
 """Length and width in metres under which a `vehicle` has two wheels. Waymo gives them no class."""
 _SHUTTERS = {1: (0, 1), 2: (1, 0), 3: (0, -1), 4: (-1, 0)}
 """The way that each direction rolls, across and down."""
-_MAX_IMAGE_SIDE = 8192
-_POSE_GAP = 0.001
-"""Seconds within which two images carry the same pose."""
+_SAME_SIGHTING = 0.02
+"""Seconds. What follows the vehicle may be met at the end of one turn and again at the start of the next."""
 _MAX_LAG = 1.0
 """Seconds from a frame's start within which its images' times must lie."""
 
@@ -95,8 +99,7 @@ class _Drive:
             posed = [image for image in frame.images.values() if image.pose_time and len(image.pose)]
             times += [start + self._lag(frame, image, image.pose_time) for image in posed] or [time]
             poses += [image.pose for image in posed] or [frame.pose]
-        matrices = rigid_poses(poses, f"{self._path}: the pose of an image")
-        return trajectory_through(np.array(times), matrices, _POSE_GAP)
+        return path_through(times, rigid_poses(poses, f"{self._path}: the pose of an image"))
 
     def _camera(self, number: int) -> LogCamera:
         camera, name = self._segment.cameras[number], _CAMERAS.get(number, f"CAMERA_{number % 2**32}")
@@ -105,12 +108,9 @@ class _Drive:
             raise InputError(f"{where} needs 9 finite intrinsics")
         # Waymo's first pixel starts at 0, as ours does.
         fx, fy, cx, cy, *distortion = camera.intrinsic
-        if (
-            min(fx, fy, camera.width, camera.height) <= 0
-            or max(camera.width, camera.height) > _MAX_IMAGE_SIDE
-        ):
+        if min(fx, fy, camera.width, camera.height) <= 0 or max(camera.width, camera.height) > MAX_IMAGE_SIDE:
             raise InputError(
-                f"{where} needs positive focal lengths, and sides of 1 to {_MAX_IMAGE_SIDE} pixels"
+                f"{where} needs positive focal lengths, and sides of 1 to {MAX_IMAGE_SIDE} pixels"
             )
         shots = {index: f.images[number] for index, f in enumerate(self._frames) if number in f.images}
         spans = [i.done_time - i.trigger_time - i.exposure for i in shots.values() if i.trigger_time]
@@ -150,30 +150,33 @@ class _Drive:
         return LogLidar(name, ego_from_lidar, sweeps, corrected=True)
 
     def _tracks(self) -> tuple[Track, ...]:
-        sightings = defaultdict(list)
+        boxes, frames_of = [], defaultdict(set)
         for index, frame in enumerate(self._frames):
-            for box in frame.boxes:
-                sightings[box.id].append((index, box))
-        instant = np.array([TOP in frame.scans and not frame.scans[TOP].raw for frame in self._frames])
-        tracks = []
-        for name, seen in sorted(sightings.items()):
-            indices, numbers = np.array([i for i, _ in seen]), np.array([box.numbers for _, box in seen])
-            check_boxes(numbers, f"{self._path}: box {name!r:.40}")
-            ego_from_centre = rigid(Rotation.from_rotvec(numbers[:, 6:] * (0, 0, 1)), numbers[:, :3])
-            world_from_centre = self._moved(self._poses[indices] @ ego_from_centre)
-            # A box is drawn round the points, so it stands where the top LiDAR met it.
-            times = np.where(instant[indices], self._times[indices], self._swept_at(indices, numbers[:, :2]))
-            label = _LABELS.get(seen[0][1].type, "misc")
-            track = track_through(name, label, times, world_from_centre, numbers[:, 3:6])
-            if label == "vehicle" and np.less(track.size[:2], _MOTORCYCLE).all():
-                label = "motorcycle"
-            times = self._times[np.unique(indices)]
-            path = Trajectory(times, track.trajectory.at(times, extrapolate=TURN_SECONDS))
-            tracks.append(replace(track, label=label, trajectory=path))
-        return tuple(tracks)
+            for box in self._boxes(index) if frame.labels else ():
+                boxes.append(box)
+                frames_of[box.track].add(index)
+        tracks = tracks_of(sorted(boxes, key=lambda box: box.track))
+        return tuple(_at_frames(track, self._times[sorted(frames_of[track.id])]) for track in tracks)
 
-    def _swept_at(self, indices: Array, places: Array) -> Array:
-        """[N] when the top LiDAR faces `places` [N, 2] of the ego's frame, in the frames `indices` [N]."""
+    def _boxes(self, index: int) -> Iterator[Box]:
+        """A box is drawn round the points, so it stands where the top LiDAR met it."""
+        frame = self._frames[index]
+        where = f"{self._path}: a box of frame {frame.start_us}"
+        numbers = sound_boxes([label.numbers for label in frame.labels], where)
+        ego_from_centre = rigid(Rotation.from_rotvec(numbers[:, 6:] * (0, 0, 1)), numbers[:, :3])
+        poses = self._moved(self._poses[index] @ ego_from_centre)
         top = self._segment.lasers.get(TOP)
-        x, y = (places - (top.extrinsic[3:8:4] if top and len(top.extrinsic) == 16 else 0)).T
-        return self._starts[indices] + TURN_SECONDS * (0.5 - np.arctan2(y, x) / (2 * np.pi))
+        x, y = (numbers[:, :2] - (top.extrinsic[3:8:4] if top and len(top.extrinsic) == 16 else 0)).T
+        times = self._starts[index] + TURN_SECONDS * (0.5 - np.arctan2(y, x) / (2 * np.pi))
+        if TOP in frame.scans and not frame.scans[TOP].raw:
+            times[:] = self._times[index]
+        for label, time, pose, size in zip(frame.labels, times, poses, numbers[:, 3:6], strict=True):
+            narrow = label.type == _VEHICLE and np.less(size[:2], _MOTORCYCLE).all()
+            yield Box(label.id, "motorcycle" if narrow else _LABELS.get(label.type, "misc"), time, pose, size)
+
+
+def _at_frames(track: Track, times: Array) -> Track:
+    met = track.trajectory
+    anew = np.diff(met.times, prepend=-np.inf) > _SAME_SIGHTING
+    poses = Trajectory(met.times[anew], met.world_from_body[anew]).at(times, extrapolate=TURN_SECONDS)
+    return replace(track, trajectory=Trajectory(times, poses))

@@ -82,7 +82,7 @@ class LargeColumn:
             _check_column(path, file, name, MAX_MATRIX_VALUES * max(file.metadata.num_rows, 1))
             sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
         self._firsts = list(accumulate(sizes, initial=0))
-        self._unread: dict[int, Iterator[tuple[int, Any]]] = {}
+        self._unread: Iterator[tuple[int, bytes]] = iter(())
         self._kept: dict[int, tuple[int, int, int]] = {}
         """By row: its offset and size in `_spill`, and its size once it is expanded."""
         self._spill: IO[bytes] | None = None
@@ -101,19 +101,16 @@ class LargeColumn:
             return pa.decompress(self._spill.read(size), expanded, "lz4", asbytes=True)
 
     def _advance(self, spill: IO[bytes], wanted: int) -> None:
+        """An open group holds much memory, so one is finished before the next is begun."""
         group = bisect_right(self._firsts, wanted) - 1
-        # After a fault, the group starts afresh and meets it again.
-        cells = self._unread.pop(group, None) or enumerate(
-            _cells(self._path, self._name, group), self._firsts[group]
-        )
-        for row, content in cells:
-            if row not in self._kept:
+        fresh = enumerate(_cells(self._path, self._name, group), self._firsts[group])
+        for cells in (self._unread, fresh):
+            self._unread = cells
+            for row, content in cells:
                 packed = pa.compress(content, "lz4")
                 self._kept[row] = spill.seek(0, 2), spill.write(packed), len(content)
-            if row == wanted:
-                if row + 1 < self._firsts[group + 1]:
-                    self._unread[group] = cells
-                return
+                if row == wanted:
+                    return
         raise InputError(f"{self._path}: the Parquet file is corrupt: column {self._name} ends early")
 
 

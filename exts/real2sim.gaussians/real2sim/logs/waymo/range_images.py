@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from real2sim.logs.captures import usable_points
 from real2sim.logs.waymo.segment import TURN_SECONDS, Laser, Scan
@@ -13,6 +12,8 @@ from real2sim.scene.poses import Trajectory, transform_points
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 
+_MAX_RANGE = 1000.0
+"""Metres. Waymo cuts its ranges at 75."""
 _MAX_TRAVEL = 20.0
 """Metres from the frame's pose within which a pixel's must lie."""
 
@@ -39,7 +40,9 @@ def load_sweep(
             f"{scan.path}: a range image of shape {ranges.shape} has poses of shape {poses.shape}"
         )
     ego_from_lidar = np.reshape(laser.extrinsic, (4, 4))
-    rows, columns = np.nonzero((ranges[..., 0] > 0) & np.isfinite(ranges[..., 0]))
+    rows, columns = np.nonzero(
+        (ranges[..., 0] > 0) & (ranges[..., 0] < _MAX_RANGE) & np.isfinite(ranges[..., 1])
+    )
     shares = (np.arange(width) + 0.5) / width
     # Columns start behind the vehicle, whichever way the LiDAR is mounted.
     azimuths = np.pi * (1 - 2 * shares) - np.arctan2(ego_from_lidar[1, 0], ego_from_lidar[0, 0])
@@ -56,10 +59,10 @@ def load_sweep(
         world_from_ego = ego.at(times, extrapolate=TURN_SECONDS)[columns]
         points = np.einsum("nij,nj->ni", world_from_ego[:, :3, :3], points) + world_from_ego[:, :3, 3]
     elif len(points):
-        angles, places = np.hsplit(poses[rows, columns].astype(float), 2)
-        if not (np.isfinite(angles).all() and np.abs(places - world_from_frame[:3, 3]).max() < _MAX_TRAVEL):
+        own = poses[rows, columns]
+        if not (np.isfinite(own).all() and np.abs(own[:, 3:] - world_from_frame[:3, 3]).max() < _MAX_TRAVEL):
             raise InputError(f"{scan.path}: the poses of a range image lie far from its frame's")
-        points = Rotation.from_euler("xyz", angles).apply(points) + places
+        points = _turned(points, own[:, :3].astype(float)) + own[:, 3:]
     points = transform_points(np.linalg.inv(ego.at(time) @ ego_from_lidar), points)
     return usable_points(np.column_stack([points, intensity, *([times[columns] - time] if scan.raw else [])]))
 
@@ -69,3 +72,12 @@ def _inclinations(laser: Laser, height: int) -> Array:
     if len(laser.inclinations):
         return np.array(laser.inclinations[::-1])
     return laser.highest + (laser.lowest - laser.highest) * (np.arange(height) + 0.5) / height
+
+
+def _turned(points: Array, angles: Array) -> Array:
+    """Each of `points` [N, 3] by its own roll, pitch and yaw [N, 3], several times faster than by SciPy."""
+    axes = list(points.T)
+    for (a, b), angle in zip(((1, 2), (2, 0), (0, 1)), angles.T, strict=True):
+        cos, sin = np.cos(angle), np.sin(angle)
+        axes[a], axes[b] = cos * axes[a] - sin * axes[b], sin * axes[a] + cos * axes[b]
+    return np.column_stack(axes)

@@ -55,7 +55,7 @@ class Scan(NamedTuple):
     """Its range image [H, W, 4] and, if they are given, the vehicle's pose [H, W, 6] for each pixel."""
 
 
-class Box(NamedTuple):
+class Label(NamedTuple):
     id: str
     type: int
     numbers: Sequence[float]
@@ -68,7 +68,7 @@ class Frame:
     pose: Matrix
     images: dict[int, Image] = field(default_factory=dict)
     scans: dict[int, Scan] = field(default_factory=dict)
-    boxes: list[Box] = field(default_factory=list)
+    labels: list[Label] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)

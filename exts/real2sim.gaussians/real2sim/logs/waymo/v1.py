@@ -12,7 +12,7 @@ from real2sim.logs.model import DriveLog
 from real2sim.logs.waymo import messages
 from real2sim.logs.waymo.drive import drive_log
 from real2sim.logs.waymo.range_images import shaped
-from real2sim.logs.waymo.segment import MAX_MATRIX_VALUES, Box, Camera, Frame, Image, Laser, Scan, Segment
+from real2sim.logs.waymo.segment import MAX_MATRIX_VALUES, Camera, Frame, Image, Label, Laser, Scan, Segment
 from real2sim.logs.waymo.tfrecord import record_at, records
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
@@ -73,7 +73,7 @@ def _frame(path: Path, offset: int, message: Any) -> Frame:
     for label in message.laser_labels:
         b = label.box
         numbers = b.center_x, b.center_y, b.center_z, b.length, b.width, b.height, b.heading
-        frame.boxes.append(Box(label.id.decode(errors="replace"), label.type, numbers))
+        frame.labels.append(Label(label.id.decode(errors="replace"), label.type, numbers))
     return frame
 
 

@@ -14,7 +14,7 @@ from real2sim.logs.waymo.drive import drive_log
 from real2sim.logs.waymo.parquet import LargeColumn, read_rows
 from real2sim.logs.waymo.range_images import shaped
 from real2sim.logs.waymo.reader import COMPONENTS
-from real2sim.logs.waymo.segment import TOP, Box, Camera, Frame, Image, Laser, Scan, Segment
+from real2sim.logs.waymo.segment import TOP, Camera, Frame, Image, Label, Laser, Scan, Segment
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 
@@ -61,7 +61,7 @@ def read_segment(split: Path, name: str) -> DriveLog:
         fetch = partial(_fetch_scan, cell, pose)
         frame_of("lidar", start).scans[laser] = Scan(laser == TOP or pose is not None, files["lidar"], fetch)
     for start, box in _boxes(files["lidar_box"]) if "lidar_box" in files else ():
-        frame_of("lidar_box", start).boxes.append(box)
+        frame_of("lidar_box", start).labels.append(box)
     cameras = _cameras(files["camera_calibration"])
     lasers = _lasers(files["lidar_calibration"]) if "lidar_calibration" in files else {}
     return drive_log(Segment(files["vehicle_pose"], LAYOUT, cameras, lasers, list(frames.values())))
@@ -122,11 +122,11 @@ def _fetch_scan(ranges: _Cell, poses: _Cell | None) -> tuple[Array, Array | None
     return matrix(*ranges), matrix(*poses) if poses else None
 
 
-def _boxes(path: Path) -> Iterator[tuple[int, Box]]:
+def _boxes(path: Path) -> Iterator[tuple[int, Label]]:
     named = partial(_named, "LiDARBox")
     numbers = named(
         _REAL, *(f"box.{part}.{axis}" for part in ("center", "size") for axis in "xyz"), "box.heading"
     )
     columns = _FRAME | {"key.laser_object_id": pa.string()} | named(_WHOLE, "type") | numbers
     for start, name, kind, *box in read_rows(path, columns):
-        yield start, Box(name, kind, box)
+        yield start, Label(name, kind, box)
