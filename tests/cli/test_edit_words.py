@@ -8,6 +8,7 @@ from real2sim.stage.changes import (
     AddWall,
     Bend,
     Duplicate,
+    Insert,
     Move,
     Remove,
     Retime,
@@ -41,9 +42,23 @@ def test_each_verb_and_its_settings_in_order():
     ]
 
 
+def test_insert_tells_an_axis_from_a_height_and_a_file_from_a_setting():
+    words = """insert cone.glb x=12 y=1 size=0.7  insert a=b.ply forward=9 up=-Y up=0.5 near=van_0 label=dog
+        insert other.usdz left=2 actor=car_1 name=guest degrees=90 time=1 scale=2"""
+    assert parse_edits(words.split()) == [
+        Insert("cone.glb", Vector(x=12, y=1), size=0.7),
+        Insert("a=b.ply", Vector(forward=9, up=0.5), "van_0", label="dog", up="-Y"),
+        Insert("other.usdz", Vector(left=2), time=1, degrees=90, name="guest", scale=2, actor="car_1"),
+    ]
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
+        ("insert forward=1", "name a file"),
+        ("insert cone.glb size=1", "give at least one of forward="),
+        ("insert cone.glb x=1 size=1 scale=2", "not both"),
+        ("insert cone.glb x=1 size=0", "size=0: must be above 0"),
         ("mvoe van_0 x=1", "did you mean 'move'"),
         ("move van_0 lfet=1", "move van_0: no setting named 'lfet' .did you mean 'left'"),
         ("move van_0 left=far", "left=far must be a number"),

@@ -13,6 +13,7 @@ from pxr import Sdf, Usd
 
 import real2sim
 from real2sim.stage.write import write_scene
+from tests.assets.models import boxes, few_samples  # noqa: F401
 from tests.scenes import box_actor, small_scene, straight_path
 
 expect = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed").expect
@@ -288,3 +289,25 @@ def test_ctrl_c_keeps_unsaved_edits_and_replaces_nothing(visit, street):
     assert json.loads(out) == {"url": url, "saved": [], "unsaved_edits": str(kept)}
     assert theirs.read_text() == "earlier work"
     assert [actor.name for actor in real2sim.SceneStage.open(kept).actors] == ["car_0"]
+
+
+def test_a_mesh_is_inserted_by_name_or_by_upload_and_saved_with_the_layer(serve, visit, street, tmp_path):
+    crate = boxes(tmp_path / "crate.glb", [(0, 0, 0), (1, 1, 1)])
+    user = visit(serve(street).url)
+    user.page.get_by_text("Insert", exact=True).click()
+    user.types("File", "../crate.glb")
+    user.presses("Insert file")
+    user.reads("or under it, or upload one")
+    user.types("File", "crate.glb")
+    user.presses("Insert file")
+    expect(user.field("Selected")).to_have_value("crate")
+    user.presses("Undo")
+    expect(user.field("Selected")).to_have_value("(none)")
+
+    user.page.locator("input[type=file]").set_input_files(crate.rename(tmp_path / "gift.glb"))
+    expect(user.field("Selected")).to_have_value("gift")
+    user.presses("Save")
+    user.reads("Saved")
+    saved = real2sim.SceneStage.open(tmp_path / "street_edit.usda")
+    assert [actor.name for actor in saved.actors] == ["car_0", "car_1", "gift"]
+    assert len(list((tmp_path / "street_edit.assets").iterdir())) == 1

@@ -26,7 +26,7 @@ _SPREAD = 0.65
 _SKY_REACH, _CAR_WIDTH = 0.9, 1.5
 """Metres around a car in which it hides some sky. What is narrower hides less, and less far."""
 _PENUMBRA = 0.12
-_LOW_LIFT, _CLEAR_OF_IT = 0.035, (0.08, 0.4)
+_OUTLINE_LIFTS, _CLEAR_OF_IT = (0.04, 0.12), (0.08, 0.4)
 """Metres. Beside something small, a shadow at `LIFT` would cut through it: it rises between these gaps."""
 _OUTLINE_MARGIN, _DARKEST = 0.6, 0.97
 """Metres around something a metre tall in which it hides some sky, and the most that it hides."""
@@ -101,15 +101,14 @@ def cast_outline(points: Array, sun: Sunlight) -> Gaussians:
     spacing = (high - low) / _DISCS
 
     def cover(direction: tuple[float, float, float]) -> Array:
-        cells = ((_thrown(points, direction) - low) / spacing).T
-        counts = np.histogram2d(*cells, _DISCS, [(0, side) for side in _DISCS])[0].astype(np.float32)
+        counts, _ = np.histogramdd(_thrown(points, direction), _DISCS, list(zip(low, high, strict=True)))
         return cv2.GaussianBlur(counts, (3, 3), 0.5).clip(max=1)
 
     hidden = np.mean([cover(way) for way in _SKY_WAYS], axis=0)
     lost = 1 - (1 - _DARKEST * hidden) ** (1 / GAMMA) * (1 - sun.shade * cover(sun.direction))
     places = low + (np.indices(_DISCS).reshape(2, -1).T + 0.5) * spacing
     gaps = KDTree(points).query(np.pad(places, ((0, 0), (0, 1))))[0]
-    return _discs(places, spacing, lost.ravel(), np.interp(gaps, _CLEAR_OF_IT, (_LOW_LIFT, LIFT)))
+    return _discs(places, spacing, lost.ravel(), np.interp(gaps, _CLEAR_OF_IT, _OUTLINE_LIFTS))
 
 
 def _discs(places: Array, spacing: Array, lost: Array, lift: Array | float) -> Gaussians:

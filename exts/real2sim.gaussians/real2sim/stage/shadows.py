@@ -23,7 +23,7 @@ _MAX_SPAN = 25.0
 """Metres. Anything longer is scenery."""
 _SMALL = 2.0
 """Square metres of footprint below which a shadow has the actor's own outline, if it has points enough."""
-_FINE_PIXEL = 1e-4
+_FINE_PIXEL = 2.5e-4
 """Radians. Such a shadow's discs are filtered below this: far away they would swell into a black bar."""
 _TOUCHING, _SKIRT = 0.25, 0.3
 """Metres."""

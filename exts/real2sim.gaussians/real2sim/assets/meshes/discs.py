@@ -19,6 +19,7 @@ _SPREADS = 2.4, 2.6, 2.7
 """A disc spreads so many times as far as its tile, which leaves under 1% showing between the larger ones."""
 _THICKNESS = 0.15
 """Steps."""
+_OPAQUE = 0.95
 _NEIGHBOURS = 20
 _CONTRAST, _BEND, _LOPSIDED, _LIFT = 0.035, 0.15, 0.08, 1.5
 """What a large disc may cover: a change of colour, one of normal, the surface's end, and steps of tilt."""
@@ -55,7 +56,8 @@ def tiled(samples: Samples) -> Gaussians:
     looks = np.hstack([samples.colours / _CONTRAST, samples.normals / _BEND])
     faults = np.maximum.accumulate([_faults(samples, looks, side) for side in _SIDES[1:]])
     for tolerance in np.geomspace(1, 100, 30):
-        levels = (faults < tolerance).sum(axis=0)
+        # Where discs of two sizes meet, the join would show in glass.
+        levels = np.where(samples.colours[:, 3] > _OPAQUE, (faults < tolerance).sum(axis=0), 1)
         if np.bincount(levels, minlength=len(_SIDES)) @ (1 / np.square(_SIDES)) <= WANTED_DISCS:
             break
     discs = [_discs(samples.select(levels == level), level) for level in np.unique(levels)]
@@ -111,6 +113,6 @@ def _discs(samples: Samples, level: int) -> tuple[Array, Array, Array, Array, Ar
         means,
         np.pad(spreads, ((0, 0), (0, 1)), constant_values=_THICKNESS * samples.step),
         Rotation.from_matrix(axes).as_quat(scalar_first=True),
-        np.where(colours[:, 3] > 0.95, 1, -np.expm1(-opacities)),
+        np.where(colours[:, 3] > _OPAQUE, 1, opacities),
         colours[:, :3],
     )

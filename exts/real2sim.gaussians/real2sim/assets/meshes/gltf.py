@@ -44,6 +44,7 @@ class _Document:
     def __init__(self, path: Path) -> None:
         self._path, self._folder, self._tally = path, Folder(path), Tally(path)
         self._buffers: dict[int, bytes] = {}
+        self._binary = b""
         text = data = read_bytes(path)
         if data.startswith(b"glTF"):
             total, length = struct.unpack_from("<II", data, 8)
@@ -163,7 +164,7 @@ class _Document:
             lambda: self._fetch(stored["uri"]) if "uri" in stored else bytes(self._view(stored)[0]),
         )
         sampler = self._json["samplers"][texture["sampler"]] if "sampler" in texture else {}
-        across, down = (_WRAPS.get(sampler.get(key), Wrap.REPEAT) for key in ("wrapS", "wrapT"))
+        across, down = (_WRAPS.get(sampler.get(key, 0), Wrap.REPEAT) for key in ("wrapS", "wrapT"))
         return Texture(image, (across, down), sampler.get("magFilter") == _NEAREST) if image else None
 
     def _skinning(self, skin: Json, attributes: Json) -> Array:
@@ -177,10 +178,10 @@ class _Document:
             for name in ("JOINTS", "WEIGHTS")
         )
         shares = weights / weights.sum(axis=1, keepdims=True)
-        return sum(
-            joints[bone.astype(int)] * share[:, None, None]
-            for bone, share in zip(bones.T, shares.T, strict=True)
-        )
+        transforms = np.zeros((len(bones), 4, 4))
+        for bone, share in zip(bones.T, shares.T, strict=True):
+            transforms += joints[bone.astype(int)] * share[:, None, None]
+        return transforms
 
     def _accessor(self, index: int) -> Array:
         """[count, width] float64."""

@@ -11,7 +11,7 @@ from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 
 MAX_TRIANGLES = 5_000_000
-MAX_PIECES = 100_000
+MAX_PIECES = 20_000
 
 
 class Wrap(Enum):

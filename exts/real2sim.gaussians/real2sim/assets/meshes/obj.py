@@ -31,6 +31,8 @@ def read_obj(path: Path) -> tuple[list[Piece], str]:
     for names in dict.fromkeys(re.findall(r"^mtllib (.+)", text, re.MULTILINE)):
         for name in re.split(r"(?<=\.mtl) ", names, flags=re.IGNORECASE):
             materials |= _read_library(folder, name.strip('"'))
+    if materials and (unknown := {*re.findall(r"^usemtl (.+)", text, re.MULTILINE)} - materials.keys()):
+        _log.warning("%s: its MTL file has no material %r, so that part is grey", path, min(unknown)[:80])
     try:
         return [_piece(part, materials.get(name)) for name, part in _parts(text)], "y"
     except InputError:
@@ -48,10 +50,11 @@ class _Material:
 
     def paint(self) -> Paint:
         texture, stencil = self._texture("map_kd"), self._texture("map_d")
-        if stencil and stencil.image.getextrema()[3] == (255, 255):
+        if stencil and stencil.image.getchannel("A").getextrema() == (255, 255):
             stencil = Texture(as_stencil(stencil.image, stencil.image.convert("L")), stencil.wraps)
         # Beside a texture, exporters write a Kd that they do not mean to multiply it: Maya's is black.
         colour = np.ones(3) if texture else linear_from_srgb(np.resize(self._numbers("kd", 0.75), 3))
+        # Some write a Tr of 1 for what is opaque.
         opacity = self._numbers("d", 1 - self._numbers("tr", 0)[0] % 1)[0]
         return Paint((*colour.tolist(), opacity), texture, stencil or texture)
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.ndimage import map_coordinates
 
 from real2sim.assets.meshes.folder import reduced
-from real2sim.assets.meshes.model import Paint, Piece, Texture, Wrap, linear_from_srgb, srgb_from_linear
+from real2sim.assets.meshes.model import Piece, Texture, Wrap, linear_from_srgb, srgb_from_linear
 from real2sim.support.arrays import Array
 
 SAMPLES = 1_000_000
@@ -21,7 +21,8 @@ _LAYER_GAP = 5.0
 
 _OFFSET = 0.4831, 0.5177
 """Where in its square a sample lies. No edge between round coordinates passes through that."""
-_MAX_ROWS = 500_000
+_MAX_ROWS, _CHUNK_ROWS = 40_000_000, 500_000
+"""Of the grid that triangles cross: in all, and at once."""
 _MAX_TILT = np.cos(np.radians(50))
 """A normal that strays further from its triangle's is a mistake."""
 _CLEAR, _SOLID = 0.03, 0.97
@@ -59,7 +60,8 @@ class Samples:
 def sampled(pieces: list[Piece]) -> Samples:
     """Of pieces that lie within the unit cube."""
     shadow = sum(np.abs(piece.crosses()).max(axis=1).sum() / 2 for piece in pieces)
-    step = max(float(np.sqrt(shadow / SAMPLES)), 1 / MAX_ACROSS)
+    lengths = sum(np.ptp(piece.corners, axis=1).max(axis=1).sum() for piece in pieces)
+    step = float(max(np.sqrt(shadow / SAMPLES), lengths / _MAX_ROWS, 1 / MAX_ACROSS))
     brush = _Brush(step)
     parts = [_sample(chunk, step, brush) for piece in pieces for chunk in _chunks(piece, step)]
     whole = Samples(step, *(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Samples)[1:]))
@@ -69,7 +71,7 @@ def sampled(pieces: list[Piece]) -> Samples:
 def _chunks(piece: Piece, step: float) -> Iterator[Piece]:
     """Long, thin triangles cross many rows, and would fill the memory all at once."""
     rows = np.cumsum(np.ptp(piece.corners, axis=1).max(axis=1) / step + 1)
-    cuts = np.flatnonzero(np.diff(rows // _MAX_ROWS)) + 1
+    cuts = np.flatnonzero(np.diff(rows // _CHUNK_ROWS)) + 1
     return (piece.select(faces) for faces in np.split(np.arange(len(rows)), cuts))
 
 
@@ -121,7 +123,9 @@ def _rasterised(plan: Array) -> tuple[Array, Array]:
         return start[:, 0] + (end[:, 0] - start[:, 0]) * (rows - start[:, 1]) / (end[:, 1] - start[:, 1])
 
     below = (rows < middle[:, 1])[:, None]
-    ends = crossing(low, high), crossing(np.where(below, low, middle), np.where(below, middle, high))
+    start: Array = np.where(below, low, middle)
+    end: Array = np.where(below, middle, high)
+    ends = crossing(low, high), crossing(start, end)
     spans, columns = _ranges(np.minimum(*ends), np.maximum(*ends))
     return faces[spans], np.column_stack([columns, rows[spans]])
 
@@ -158,14 +162,14 @@ class _Brush:
 
     def colours(self, piece: Piece, uvs: Array | None, tints: Array | None) -> Array:
         """[N, 4] sRGB and opacity, or [1, 4] if it is the same throughout."""
-        paint: Paint = piece.paint
+        paint = piece.paint
         product = np.array([paint.colour], np.float32) * (1 if tints is None else tints)
         colours, opacities = product[:, :3], product[:, 3]
         if uvs is not None and paint.texture:
             colours = colours * linear_from_srgb(self._look_up(paint.texture, piece, uvs, range(3)))
         if uvs is not None and paint.stencil:
             opacities = opacities * self._look_up(paint.stencil, piece, uvs, range(3, 4))[:, 0]
-        opacities = opacities.clip(0, 1) if paint.cutoff is None else opacities >= paint.cutoff
+        opacities = opacities.clip(0, 1) if paint.cutoff is None else 1.0 * (opacities >= paint.cutoff)
         return np.nan_to_num(np.column_stack(np.broadcast_arrays(*srgb_from_linear(colours).T, opacities)))
 
     def _look_up(self, texture: Texture, piece: Piece, uvs: Array, bands: range) -> Array:

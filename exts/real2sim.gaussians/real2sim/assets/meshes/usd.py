@@ -33,10 +33,10 @@ _CREASE = np.cos(np.radians(40))
 
 def read_usd(path: Path) -> tuple[list[Piece], str]:
     """What a final render shows at the earliest time, in metres."""
-    stage, tally = open_stage(path), Tally(path)
-    surfaces = _Surfaces(Folder(path))
-    metres = np.diag([*[UsdGeom.GetStageMetersPerUnit(stage)] * 3, 1])
+    tally, surfaces = Tally(path), _Surfaces(Folder(path))
     try:
+        stage = open_stage(path)
+        metres = np.diag([*[UsdGeom.GetStageMetersPerUnit(stage)] * 3, 1])
         with quiet_usd():
             pieces = [
                 piece.placed(metres @ pose)
@@ -47,9 +47,7 @@ def read_usd(path: Path) -> tuple[list[Piece], str]:
         raise
     except (Tf.ErrorException, LookupError, TypeError, ValueError, RecursionError) as error:
         cause = usd_message(error) if isinstance(error, Tf.ErrorException) else " ".join(str(error).split())
-        raise InputError(
-            f"{path}: has a mesh whose faces, primvars or material are broken: {cause[:200]}"
-        ) from None
+        raise InputError(f"{path}: cannot be read as a USD mesh: {cause[:200]}") from None
     return pieces, UsdGeom.GetStageUpAxis(stage).lower()
 
 
