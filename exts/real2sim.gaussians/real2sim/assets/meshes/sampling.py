@@ -123,8 +123,7 @@ def _rasterised(plan: Array) -> tuple[Array, Array]:
         return start[:, 0] + (end[:, 0] - start[:, 0]) * (rows - start[:, 1]) / (end[:, 1] - start[:, 1])
 
     below = (rows < middle[:, 1])[:, None]
-    start: Array = np.where(below, low, middle)
-    end: Array = np.where(below, middle, high)
+    start, end = below * low + ~below * middle, below * middle + ~below * high
     ends = crossing(low, high), crossing(start, end)
     spans, columns = _ranges(np.minimum(*ends), np.maximum(*ends))
     return faces[spans], np.column_stack([columns, rows[spans]])
