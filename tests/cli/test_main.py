@@ -28,6 +28,7 @@ COMMANDS = (
     "calibrate",
     "render",
     "view",
+    "convert",
     "doctor",
 )
 

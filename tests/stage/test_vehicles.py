@@ -24,8 +24,9 @@ from real2sim.scene.cameras import View
 from real2sim.scene.gaussians import Provenance
 from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import transform_points
+from real2sim.stage.exporting import write_asset
 from real2sim.stage.importing import reference_scene
-from real2sim.stage.write import write_actor, write_scene
+from real2sim.stage.write import write_scene
 from tests.scenes import FRAME_TIMES, SUN, scene_with_a_vehicle
 
 ABOVE = View(
@@ -79,7 +80,7 @@ def test_hiding_the_shadow_prim_hides_the_cast_shadow_too(scene):
 
 
 def test_an_actor_from_another_file_casts_a_shadow(scene):
-    write_actor(
+    write_asset(
         replace(scene_with_a_vehicle().actors[0], vehicle=None, shadows={}),
         "thing",
         scene.with_name("a.usdz"),

@@ -29,6 +29,7 @@ from real2sim.stage.write import check_scene_output, write_scene
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 from real2sim.support.files import check_writable
+from real2sim.support.names import shortlist
 
 LABEL = "object"
 SMALLEST_SIDE = 0.5
@@ -153,7 +154,7 @@ def _enlargement(source: Path, longest_side: float) -> float:
 
 def _only_actor(scene: SceneStage) -> StageActor:
     if len(scene.actors) > 1 or scene.background():
-        names = ", ".join(actor.name for actor in scene.actors[:12])
+        names = shortlist([actor.name for actor in scene.actors])
         raise InputError(f"{scene.source}: is a whole scene; name the actor to take (it has: {names})")
     return scene.actors[0]
 

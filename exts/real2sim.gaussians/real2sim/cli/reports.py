@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from real2sim.support.names import shortlist
+
 if TYPE_CHECKING:
     from real2sim.export.sequence import Rendering
     from real2sim.jobs.calibration import Calibration
@@ -144,7 +146,7 @@ def scene_summary(scene: SceneSummary | SplatFileSummary) -> str:
 def reconstruction(result: Reconstruction) -> str:
     return (
         f"Wrote {result.scene}: {result.gaussians:,} Gaussians, after {result.steps:,} steps in "
-        f"{result.seconds:.0f} s\nActors: {listed(result.actors)}"
+        f"{result.seconds:.0f} s\nActors: {shortlist(result.actors)}"
     ) + (
         f"\nTheir tracks are in {result.tracks}; to use a corrected copy, add --tracks FILE"
         if result.tracks

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +9,8 @@ import numpy as np
 
 from real2sim.assets.sources import SOURCE_SUFFIXES, Kind, identify, is_source
 from real2sim.assets.splat_files import SplatFile
-from real2sim.logs.read import is_log, read_log
+from real2sim.jobs.log_inspection import LogSummary, inspect_log
+from real2sim.logs.read import is_log
 from real2sim.scene.poses import transform_points
 from real2sim.stage.actors import StageActor
 from real2sim.stage.opening import USD_SUFFIXES
@@ -18,23 +18,9 @@ from real2sim.stage.read import SceneStage
 from real2sim.stage.space import world_from_stage
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
+from real2sim.support.progress import Progress, silent
 
 _log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class LogSummary:
-    path: Path
-    layout: str
-    frames: int
-    seconds: float
-    cameras: tuple[str, ...]
-    resolutions: dict[str, tuple[int, int]]
-    """Width and height, by camera."""
-    lidars: tuple[str, ...]
-    tracks: int
-    labels: dict[str, int]
-    """How many tracks each class has."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +71,7 @@ class SplatFileSummary:
 
 
 def inspect_path(
-    path: Path | str, *, sequence: str | None = None
+    path: Path | str, *, sequence: str | None = None, progress: Progress = silent
 ) -> LogSummary | SceneSummary | SplatFileSummary:
     """Summarise a drive log, a scene, a splat file or a mesh. `sequence` picks one of several logs."""
     path = Path(path)
@@ -96,18 +82,7 @@ def inspect_path(
             f"{path}: is neither a drive log nor a USD file ({', '.join(USD_SUFFIXES)}) "
             f"nor a splat file or a mesh ({', '.join(s for s in SOURCE_SUFFIXES if s not in USD_SUFFIXES)})"
         )
-    log = read_log(path, sequence=sequence)
-    return LogSummary(
-        path=log.path,
-        layout=log.layout,
-        frames=len(log.frame_times),
-        seconds=float(log.frame_times[-1]),
-        cameras=tuple(camera.name for camera in log.cameras),
-        resolutions={camera.name: (camera.lens.width, camera.lens.height) for camera in log.cameras},
-        lidars=tuple(lidar.name for lidar in log.lidars),
-        tracks=len(log.tracks),
-        labels=dict(Counter(track.label for track in log.tracks).most_common()),
-    )
+    return inspect_log(path, sequence=sequence, progress=progress)
 
 
 def _summarise_source(path: Path) -> SceneSummary | SplatFileSummary:

@@ -10,7 +10,7 @@ import numpy as np
 from real2sim.compute.threads import parallel_map
 from real2sim.logs.doubts import doubt_clocks, doubt_poses
 from real2sim.logs.model import Capture, DriveLog
-from real2sim.logs.mountings import doubt_camera_pose, doubt_lidar_pose, is_upright  # noqa
+from real2sim.logs.mountings import doubt_camera_pose, doubt_lidar_pose
 from real2sim.logs.text import MissingFileError
 from real2sim.support.errors import InputError, unknown_name
 

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from real2sim.logs.model import TIME_SLACK, DriveLog
 from real2sim.scene.poses import Trajectory, transform_points
 from real2sim.support.arrays import Array
+from real2sim.support.names import shortlist
 
 _GAP = 1.75
 """Times the usual interval. One dropped frame is 2."""
@@ -21,7 +22,6 @@ _ACCELERATION, _TURNING = 8.0, 40.0
 """The m/s² and degrees/s² that a long step is allowed on top."""
 _IN_REACH = 50.0
 """Metres. A box that never comes closer may well lie between the rays."""
-_NAMED = 8
 
 _log = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ def doubt_poses(log: DriveLog, frames: Sequence[int]) -> None:
         return  # Boxes are often labelled from the vehicle, and then jump with it.
     jumping = ((track, _jumps(track.trajectory, start, end, _TRACK_JUMP)) for track in log.tracks)
     if names := [f"{track.label} {track.id} at {jumps[0][0]:.2f} s" for track, jumps in jumping if jumps]:
-        _log.warning("%s: the boxes jump or turn round of %s", log.path, _listed(names))
+        _log.warning("%s: the boxes jump or turn round of %s", log.path, shortlist(names))
 
 
 def doubt_boxes(log: DriveLog, frames: Iterable[int], sweep_of: Callable[[int], Array]) -> None:
@@ -98,7 +98,7 @@ def doubt_boxes(log: DriveLog, frames: Iterable[int], sweep_of: Callable[[int], 
                 elif np.linalg.norm(box_from_ego[:3, 3]) < _IN_REACH:
                     swept.add(track)
     if names := [f"{track.label} {track.id}" for track in empty if track in swept]:
-        _log.warning("%s: no LiDAR return falls in the boxes of %s", log.path, _listed(names))
+        _log.warning("%s: no LiDAR return falls in the boxes of %s", log.path, shortlist(names))
 
 
 def _holds_any(size: tuple[float, float, float], box_from_ego: Array, points: Array) -> bool:
@@ -133,7 +133,3 @@ def _jumps(
 
 def _others(count: int, what: str) -> str:
     return f" (the first of {count} {what})" if count > 1 else ""
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")

@@ -7,8 +7,11 @@ from pathlib import Path
 
 from real2sim.logs.model import DriveLog, Sequences
 from real2sim.support.errors import InputError, unknown_name
+from real2sim.support.names import shortlist
 
 _LAYOUTS = {
+    "ncore.reader": "NCore",
+    "plain.reader": "log.json",
     "kitti.raw": "KITTI raw",
     "kitti.tracking": "KITTI tracking",
     "waymo.reader": "Waymo",
@@ -16,8 +19,6 @@ _LAYOUTS = {
     "argoverse.reader": "Argoverse 2",
     "pandaset.reader": "PandaSet",
     "dgp.reader": "DGP",
-    "ncore.reader": "NCore",
-    "plain.reader": "log.json",
     "colmap.reader": "COLMAP",
 }
 """Modules whose `sequences(path)` tells the logs at a file or folder. The first that finds any is used."""
@@ -78,6 +79,7 @@ def _choose(root: Path, names: list[str], sequence: str | None) -> str:
         if not matches:
             raise unknown_name("sequence", sequence, names, root)
     if len(matches) > 1:
-        shown = ", ".join(matches[:12]) + (", ..." if len(matches) > 12 else "")
-        raise InputError(f"{root}: holds {len(matches)} logs; choose one with --sequence: {shown}")
+        raise InputError(
+            f"{root}: holds {len(matches)} logs; choose one with --sequence: {shortlist(matches)}"
+        )
     return matches[0]

@@ -21,6 +21,7 @@ from real2sim.scene.gaussians import Gaussians, Provenance, joined
 from real2sim.scene.model import Actor, RigCamera, RigLidar, Scene
 from real2sim.scene.poses import Trajectory, rigid
 from real2sim.scene.snapshot import Sky
+from real2sim.support.names import shortlist
 from real2sim.support.progress import Progress, silent
 
 _log = logging.getLogger(__name__)
@@ -55,7 +56,7 @@ def finish(model: Model, recording: Recording, fleet: Fleet, progress: Progress 
     actors = parallel_map(actor_of, range(len(parts)))
     if unseen := [f"{actor.label} {actor.track_id}" for actor in actors if not len(actor.gaussians)]:
         _log.warning(
-            "%s: left out, as the training images show too little of them: %s", log.path, ", ".join(unseen)
+            "%s: left out, as the training images show too little of them: %s", log.path, shortlist(unseen)
         )
 
     progress("Finishing", 1.0)

@@ -22,12 +22,12 @@ from real2sim.stage.read import SceneStage
 from real2sim.stage.space import world_from_prim
 from real2sim.stage.splats import DEGREE, HARMONICS, define_splats
 from real2sim.stage.write import (
-    _child,
-    _define_actor,
-    _define_actor_group,
-    _define_vehicle,
-    _define_world,
-    _new_package,
+    child_path,
+    define_actor,
+    define_actor_group,
+    define_vehicle,
+    define_world,
+    new_package,
 )
 from real2sim.support.files import atomic_output
 
@@ -41,7 +41,7 @@ def plain_stage(
 ) -> Iterator[Usd.Stage]:
     """Yield a stage with `gaussians` as its background, and write it to `path` if the block succeeds."""
     with _new_file(path) as (stage, _):
-        world = _define_world(stage, np.zeros(0))
+        world = define_world(stage, np.zeros(0))
         if (up, metres) != ("z", 1):
             # Only a scene in our own axes and units is marked as one.
             stage.RemovePrim(world.GetPath())
@@ -77,12 +77,12 @@ def write_asset(
 ) -> None:
     """A file that holds one actor, called `name`. It casts the shadow of whichever scene it is put in."""
     with _new_file(path) as (stage, _):
-        group = _define_actor_group(_define_world(stage, np.zeros(0)))
-        handle = _child(group, name)
-        splats = _define_actor(stage, handle, actor, 1, actor.trajectory.times, pixel_angles)
+        group = define_actor_group(define_world(stage, np.zeros(0)))
+        handle = child_path(group, name)
+        splats = define_actor(stage, handle, actor, 1, actor.trajectory.times, pixel_angles)
         schema.apply_api(splats, schema.SHADOW_API, {})
         if actor.vehicle:
-            _define_vehicle(splats, actor.vehicle)
+            define_vehicle(splats, actor.vehicle)
             splats.RemoveProperty("real2sim:sunShade")
         if material:
             stage.RemovePrim(handle.AppendChild("Materials"))
@@ -93,15 +93,15 @@ def add_actor(scene: SceneStage, actor: Actor, name: str, pixel_angles: tuple[fl
     """One that stands still, where its trajectory says in the world."""
     stage, default = scene.stage, scene.stage.GetDefaultPrim()
     home = default if default and default.GetTypeName() in ("Xform", "Scope") else stage.GetPseudoRoot()
-    group = editable_prim(stage, (home.GetChild("Actors") or _define_actor_group(home)).GetPath())
+    group = editable_prim(stage, (home.GetChild("Actors") or define_actor_group(home)).GetPath())
     poses = np.linalg.inv(world_from_prim(group, 0.0)) @ actor.trajectory.world_from_body
     placed = replace(actor, trajectory=replace(actor.trajectory, world_from_body=poses))
-    _define_actor(stage, _child(group, name), placed, scene.next_instance(), np.zeros(1), pixel_angles)
+    define_actor(stage, child_path(group, name), placed, scene.next_instance(), np.zeros(1), pixel_angles)
 
 
 def add_camera(parent: Usd.Prim, camera: RigCamera) -> None:
     """One that stands still, mounted on `parent`."""
-    define_camera(parent.GetStage(), _child(parent, camera.name), camera, np.zeros(1))
+    define_camera(parent.GetStage(), child_path(parent, camera.name), camera, np.zeros(1))
 
 
 def cut_degree(stage: Usd.Stage, degree: int) -> None:
@@ -124,7 +124,7 @@ def cut_degree(stage: Usd.Stage, degree: int) -> None:
 def _new_file(path: Path) -> Iterator[tuple[Usd.Stage, Path]]:
     """Yield an empty stage, and how the paths of its textures start."""
     if path.suffix.lower() == ".usdz":
-        with _new_package(path) as (stage, folder):
+        with new_package(path) as (stage, folder):
             yield stage, folder / "texture"
         return
     stage = Usd.Stage.CreateInMemory("scene.usdc")

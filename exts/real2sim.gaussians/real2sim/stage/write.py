@@ -48,20 +48,12 @@ def check_scene_output(path: Path) -> None:
 
 def write_scene(scene: Scene, path: Path) -> None:
     """Write `scene` to the package `path`, which appears whole or not at all."""
-    with _new_package(path) as (stage, folder):
+    with new_package(path) as (stage, folder):
         _author(stage, scene, texture=folder / "sky.png")
 
 
-def write_actor(actor: Actor, name: str, path: Path) -> None:
-    """Write a package that holds one actor, called `name`, and no frames, road or sky."""
-    with _new_package(path) as (stage, _):
-        actors = _define_actor_group(_define_world(stage, np.zeros(0)))
-        splats = _define_actor(stage, _child(actors, name), actor, 1, actor.trajectory.times)
-        apply_api(splats, schema.SHADOW_API, {})
-
-
 @contextmanager
-def _new_package(path: Path) -> Iterator[tuple[Usd.Stage, Path]]:
+def new_package(path: Path) -> Iterator[tuple[Usd.Stage, Path]]:
     """Yield an empty stage and a folder for its textures, and pack both if the block succeeds."""
     check_scene_output(path)
     with atomic_output(path) as partial, TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
@@ -83,7 +75,7 @@ def _new_package(path: Path) -> Iterator[tuple[Usd.Stage, Path]]:
             raise OSError(errno.ENOSPC, "the package was cut short; is the disk full?", str(path))
 
 
-def _define_world(
+def define_world(
     stage: Usd.Stage,
     frame_times: Array,
     frame_numbers: tuple[int, ...] = (),
@@ -115,7 +107,7 @@ def _define_world(
     return world
 
 
-def _define_actor_group(world: Usd.Prim) -> Usd.Prim:
+def define_actor_group(world: Usd.Prim) -> Usd.Prim:
     actors = UsdGeom.Xform.Define(world.GetStage(), world.GetPath().AppendChild("Actors")).GetPrim()
     Usd.ModelAPI(actors).SetKind(Kind.Tokens.group)
     return actors
@@ -123,7 +115,7 @@ def _define_actor_group(world: Usd.Prim) -> Usd.Prim:
 
 def _author(stage: Usd.Stage, scene: Scene, texture: Path) -> None:
     times = scene.ego.times
-    world = _define_world(stage, times, scene.frame_numbers, scene.held_out_frames, scene.origin, scene.sun)
+    world = define_world(stage, times, scene.frame_numbers, scene.held_out_frames, scene.origin, scene.sun)
     root = world.GetPath()
     define_splats(stage, root.AppendChild("Background"), scene.background, scene.pixel_angles)
     define_sky(stage, root.AppendChild("Sky"), scene.sky, texture)
@@ -132,14 +124,14 @@ def _author(stage: Usd.Stage, scene: Scene, texture: Path) -> None:
         apply_api(road, schema.ROAD_API, {})
         materials = UsdGeom.Scope.Define(stage, root.AppendChild("Materials"))
         bind_surface(road, materials.GetPath().AppendChild("Road"), ROAD_FRICTION)
-    actors = _define_actor_group(world)
+    actors = define_actor_group(world)
     mountings = [camera.ego_from_camera[:, 3] for camera in scene.cameras if camera.trained] or [np.eye(4)[3]]
     eyes = (scene.ego.world_from_body @ np.mean(mountings, axis=0))[:, :3]
     span = float(np.linalg.norm(mountings - np.mean(mountings, axis=0), axis=1).max())
     for instance, actor in enumerate(scene.actors, start=1):
-        splats = _define_actor(
+        splats = define_actor(
             stage,
-            _child(actors, f"{actor.label}_{actor.track_id}"),
+            child_path(actors, f"{actor.label}_{actor.track_id}"),
             actor,
             instance,
             times,
@@ -148,25 +140,25 @@ def _author(stage: Usd.Stage, scene: Scene, texture: Path) -> None:
         if actor.gaussians.wave_count or actor.shadows:
             define_recorded(splats, actor.trajectory, times, eyes, span)
         if actor.vehicle:
-            _define_vehicle(splats, actor.vehicle)
+            define_vehicle(splats, actor.vehicle)
         if actor.shadows:
             _define_shadow(splats, actor.shadows)
 
     ego = UsdGeom.Xform.Define(stage, root.AppendChild("Ego")).GetPrim()
     set_motion(ego, scene.fine_ego or scene.ego)
     for camera in scene.cameras:
-        define_camera(stage, _child(ego, camera.name), camera, times)
+        define_camera(stage, child_path(ego, camera.name), camera, times)
     for lidar in scene.lidars:
-        prim = UsdGeom.Xform.Define(stage, _child(ego, lidar.name)).GetPrim()
+        prim = UsdGeom.Xform.Define(stage, child_path(ego, lidar.name)).GetPrim()
         set_transform(prim, lidar.ego_from_lidar)
         apply_api(prim, schema.LIDAR_API, {"real2sim:sensorName": lidar.name})
 
 
-def _child(parent: Usd.Prim, text: str) -> Sdf.Path:
+def child_path(parent: Usd.Prim, text: str) -> Sdf.Path:
     return parent.GetPath().AppendChild(safe_name(text, parent.GetAllChildrenNames()))
 
 
-def _define_actor(
+def define_actor(
     stage: Usd.Stage,
     path: Sdf.Path,
     actor: Actor,
@@ -207,7 +199,7 @@ def _define_actor(
     return splats
 
 
-def _define_vehicle(splats: Usd.Prim, vehicle: Vehicle) -> None:
+def define_vehicle(splats: Usd.Prim, vehicle: Vehicle) -> None:
     """Its proxy's measures and parts, and how dark a shadow it casts."""
     proxy = splats.GetParent().GetChild("Proxy")
     values = {

@@ -22,6 +22,7 @@ from real2sim.stage.space import without_scale, world_from_prim
 from real2sim.stage.splats import sound_rows
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
+from real2sim.support.names import shortlist
 
 SUFFIX = ".nurec"
 
@@ -103,7 +104,7 @@ def _by_track(volume: Volume, layer: str, tracks: dict[str, Track]) -> list[tupl
     ]:
         _log.warning(
             "%s: left out %d actors of layer %s, whose tracks are not found in %s: %s",
-            *(volume.where, len(lost), layer, TRACKS, ", ".join(lost[:12])),
+            *(volume.where, len(lost), layer, TRACKS, shortlist(lost)),
         )
     return [(names[index], raw.select(owners == index)) for index in present if names.get(index) in tracks]
 

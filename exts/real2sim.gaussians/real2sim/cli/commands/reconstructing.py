@@ -74,18 +74,18 @@ def inspect(
     progress: Progress,
 ) -> Report:
     """Check a drive log, or say what a scene or a splat file holds."""
-    from real2sim.jobs.inspection import SceneSummary
+    from real2sim.jobs.inspection import SceneSummary, SplatFileSummary
     from real2sim.jobs.log_inspection import LogSummary
-    from real2sim.logs.read import is_log
 
     if actors is not None and turntable is None:
         raise InputError("--actors chooses what --turntable draws, so give that too")
-    if output or ignore_tracks or tracks or is_log(path):
+    summary: LogSummary | SceneSummary | SplatFileSummary
+    if output or ignore_tracks or tracks:
         summary = real2sim.inspect_log(
             path, output, sequence=sequence, ignore_tracks=ignore_tracks, tracks=tracks, progress=progress
         )
     else:
-        summary = real2sim.inspect_path(path, sequence=sequence)
+        summary = real2sim.inspect_path(path, sequence=sequence, progress=progress)
     text = reports.log_summary(summary) if isinstance(summary, LogSummary) else reports.scene_summary(summary)
     if turntable is not None:
         if not isinstance(summary, SceneSummary):

@@ -20,7 +20,7 @@ def sequences(path: Path) -> Sequences:
         if _SCENE_FILE.fullmatch(path.name) and _is_scene(path.parent):
             return {"": partial(_read, path)}
         return _listed(path)
-    if not _is_scene(path) or (path / "log.json").exists():
+    if not _is_scene(path):
         return {}
     files = _scene_files(path) or [path / "scene.json"]
     return {file.stem if len(files) > 1 else "": partial(_read, file) for file in files}

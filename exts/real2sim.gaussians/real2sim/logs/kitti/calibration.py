@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from real2sim.logs.check import is_upright
+from real2sim.logs.mountings import is_upright
 from real2sim.logs.text import parse_numbers, read_text
 from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import rigid

@@ -12,7 +12,7 @@ def sequences(path: Path) -> Sequences:
     """`path`, if it is a sequence's folder, complete or not."""
     has_poses = (path / "lidar/poses.json").exists() and (path / "lidar/timestamps.json").exists()
     is_log = has_poses or any((path / entry).exists() for entry in _OWN_ENTRIES)
-    return {"": partial(_read, path)} if is_log and not (path / "log.json").exists() else {}
+    return {"": partial(_read, path)} if is_log else {}
 
 
 def _read(folder: Path) -> DriveLog:
