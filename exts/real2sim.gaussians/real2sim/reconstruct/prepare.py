@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from real2sim.logs.doubts import doubt_boxes
 from real2sim.reconstruct.bundle import adjust_bundle
 from real2sim.reconstruct.evidence import Evidence
 from real2sim.reconstruct.features import track_features
@@ -39,7 +40,8 @@ def prepare(
     seed: int,
     progress: Progress,
 ) -> Model:
-    _name_empty_boxes(recording)
+    numbers = recording.selection.frames
+    doubt_boxes(recording.log, numbers, lambda number: recording.sweeps[numbers.index(number)])
     features = track_features(recording, evidence)
     progress(PHASE, 0.5)
     adjustment = adjust_bundle(recording, features)
@@ -66,19 +68,3 @@ def prepare(
     anchor_to(ground, model.parts[ROAD])
     press(model.parts[ROAD])
     return model
-
-
-def _name_empty_boxes(recording: Recording) -> None:
-    """A box that the LiDAR never hits is probably in the wrong place. What is seen of it is kept anyway."""
-    empty, swept = list(recording.boxes), set()
-    for frame, sweep in enumerate(recording.sweeps):
-        present = [boxes for boxes in empty if len(sweep) and boxes.at(frame) is not None]
-        swept |= set(present)
-        for boxes in present:
-            local = transform_points(np.linalg.inv(boxes.at(frame)).astype(np.float32), sweep)  # type: ignore[arg-type]
-            half = np.divide(boxes.track.size, 2)
-            local = local[np.abs(local[:, 0]) < half[0]]
-            if (np.abs(local - (0, 0, half[2])) < half).all(axis=1).any():
-                empty.remove(boxes)
-    if names := [f"{boxes.track.label} {boxes.track.id}" for boxes in empty if boxes in swept]:
-        _log.warning("%s: no LiDAR return falls in the boxes of %s", recording.log.path, ", ".join(names))

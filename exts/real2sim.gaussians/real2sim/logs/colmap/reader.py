@@ -43,7 +43,9 @@ def read_model(folder: Path) -> DriveLog:
     images = _image_folder(folder, settings)
     placing = place(folder, settings, streams[0].model_from_camera, points)
 
-    cameras, times, poses = [], [], []
+    cameras = []
+    times: list[float] = []
+    poses: list[Array] = []
     for rig in rigs_of(streams, placing):
         frames = {number: len(times) + row for row, number in enumerate(rig.model_from_ego)}
         start = times[-1] + 1 / placing.frame_rate if times else 0.0
