@@ -109,7 +109,7 @@ def test_the_street_reads_back_to_a_centimetre(street):
 
 
 def test_the_street_reconstructs(street, tmp_path):
-    assert truth.held_out_psnr(street[0], "front", tmp_path) > 22
+    assert truth.held_out_psnr(street[0], "front", tmp_path) > 25
 
 
 @pytest.mark.parametrize("kind", ["itar", "directory"])

@@ -67,7 +67,7 @@ def test_the_street_reads_back_to_a_centimetre(street, write, tmp_path):
 
 
 def test_the_street_reconstructs(street, tmp_path):
-    assert truth.held_out_psnr(write_v2(street[0], tmp_path / "log"), "FRONT", tmp_path) > 22
+    assert truth.held_out_psnr(write_v2(street[0], tmp_path / "log"), "FRONT", tmp_path) > 25
 
 
 @both_versions

@@ -50,8 +50,8 @@ def _is_listing(path: Path) -> bool:
 
 
 def _read_named(folder: Path, name: str) -> DriveLog:
-    listing = folder / f"{name}.json"
-    return _read_listed(listing) if _is_listing(listing) else _read(folder, _stores(folder)[name])
+    listing, stores = folder / f"{name}.json", _stores(folder)[name]
+    return _read_listed(listing) if _is_listing(listing) else _read(stores[0], stores)
 
 
 def _read_listed(listing: Path) -> DriveLog:
