@@ -198,10 +198,11 @@ def test_a_world_on_the_earth_is_levelled(tmp_path):
 
 def test_every_level_can_be_named(archives, save_plain, manifest):
     listing, store = archives / f"{NAME}.json", archives / f"{NAME}.ncore4-roof.zarr.itar"
-    renamed = shutil.copy(listing, archives / "log.json")
-    for place in (listing, renamed, store, archives, archives.parent):
+    for place in (listing, store, archives, archives.parent):
         assert len(read_log(place).cameras[0].images) == 3
-    listing.unlink()
+    renamed = listing.rename(archives / "log.json")
+    assert read_log(renamed).layout == "ncore"
+    renamed.unlink()
     assert read_log(store).layout == read_log(archives).layout == "ncore"
     write_sequence(tiny_sequence(), archives, name="second")
     assert read_log(archives, sequence="second").path.name == "second.json"
