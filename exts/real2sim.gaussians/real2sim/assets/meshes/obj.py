@@ -31,8 +31,10 @@ def read_obj(path: Path) -> tuple[list[Piece], str]:
     for names in dict.fromkeys(re.findall(r"^mtllib (.+)", text, re.MULTILINE)):
         for name in re.split(r"(?<=\.mtl) ", names, flags=re.IGNORECASE):
             materials |= _read_library(folder, name.strip('"'))
-    if materials and (unknown := {*re.findall(r"^usemtl (.+)", text, re.MULTILINE)} - materials.keys()):
-        _log.warning("%s: its MTL file has no material %r, so that part is grey", path, min(unknown)[:80])
+    if "mtllib " in text and (
+        unknown := {*re.findall(r"^usemtl (.+)", text, re.MULTILINE)} - materials.keys()
+    ):
+        _log.warning("%s: no MTL file has its material %r, so that part is grey", path, min(unknown)[:80])
     try:
         return [_piece(part, materials.get(name)) for name, part in _parts(text)], "y"
     except InputError:
