@@ -6,12 +6,11 @@ from importlib import import_module
 from pathlib import Path
 
 from real2sim.logs.model import DriveLog, Sequences
+from real2sim.logs.plain.manifest import MANIFEST_NAME
 from real2sim.support.errors import InputError, unknown_name
 from real2sim.support.names import shortlist
 
 _LAYOUTS = {
-    "ncore.reader": "NCore",
-    "plain.reader": "log.json",
     "kitti.raw": "KITTI raw",
     "kitti.tracking": "KITTI tracking",
     "waymo.reader": "Waymo",
@@ -19,6 +18,8 @@ _LAYOUTS = {
     "argoverse.reader": "Argoverse 2",
     "pandaset.reader": "PandaSet",
     "dgp.reader": "DGP",
+    "ncore.reader": "NCore",
+    "plain.reader": MANIFEST_NAME,
     "colmap.reader": "COLMAP",
 }
 """Modules whose `sequences(path)` tells the logs at a file or folder. The first that finds any is used."""
@@ -53,7 +54,8 @@ def read_log(path: Path | str, *, sequence: str | None = None) -> DriveLog:
 
 def _find(path: Path, depth: int) -> _Found:
     try:
-        for module in _LAYOUTS:
+        # A manifest speaks for its folder, whatever other layout the files in it are in.
+        for module in ["plain.reader"] if (path / MANIFEST_NAME).is_file() else _LAYOUTS:
             here: Sequences = import_module(f"{__package__}.{module}").sequences(path)
             if here:
                 return {(path, name): read for name, read in here.items()}

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from real2sim.logs.documents import Entry, read_document, refuse_repeats
 from real2sim.logs.model import DriveLog, Track
-from real2sim.logs.plain.manifest import MAX_TRACKS, Coordinate, Name, TrackId
+from real2sim.logs.plain.manifest import MAX_TRACKS, Coordinate, Label, TrackId, whole
 from real2sim.scene.poses import Trajectory, rigid
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
@@ -25,7 +25,7 @@ _SLACK = np.array([0.03, 0.03, 0.03, 0.5, 1.0, 1.0])
 
 
 class _Pose(Entry):
-    frame: Annotated[int, Field(ge=0)]
+    frame: Annotated[int, Field(ge=0), BeforeValidator(whole)]
     x: Coordinate
     y: Coordinate
     z: Coordinate
@@ -36,7 +36,7 @@ class _Pose(Entry):
 
 class _Track(Entry):
     id: Annotated[TrackId, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
-    label: Name
+    label: Label
     length: _Side
     width: _Side
     height: _Side
@@ -74,7 +74,7 @@ def read_tracks(path: Path, log: DriveLog) -> tuple[Track, ...]:
         poses = rigid(turns, [(pose.x, pose.y, pose.z) for pose in entry.poses])
         path_of = Trajectory(log.frame_times[[pose.frame for pose in entry.poses]], poses)
         tracks.append(
-            Track(entry.id, entry.label.lower(), (entry.length, entry.width, entry.height), path_of)
+            Track(entry.id, entry.label, (entry.length, entry.width, entry.height), path_of)
         )
     return tuple(tracks)
 

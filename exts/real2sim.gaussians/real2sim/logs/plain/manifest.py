@@ -69,7 +69,7 @@ class _OrElse:
         return {"anyOf": [handler(schema), {"type": self.json_type}]}
 
 
-def _whole(value: Any) -> Any:
+def whole(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -100,7 +100,7 @@ FilePath = Annotated[str, _Spelt(_PRINTABLE + "{1,1024}", "1 to 1024 printable c
 Nanoseconds = Annotated[int, Field(gt=-(2**63), lt=2**63)]
 Positive = Annotated[float, Field(gt=0, le=1e6)]
 Coordinate = Annotated[float, Field(ge=-1e8, le=1e8)]
-Side = Annotated[int, Field(ge=1, le=MAX_IMAGE_SIDE), BeforeValidator(_whole)]
+Side = Annotated[int, Field(ge=1, le=MAX_IMAGE_SIDE), BeforeValidator(whole)]
 
 
 class Quaternion(Entry):
@@ -130,7 +130,7 @@ class TimedPose(Pose):
 class Shutter(Entry):
     direction: Literal["down", "up", "right", "left"] = "down"
     """The way that it rolls."""
-    readout_ns: Annotated[int, Field(ge=0, le=round(MAX_READOUT * 1e9)), BeforeValidator(_whole)]
+    readout_ns: Annotated[int, Field(ge=0, le=round(MAX_READOUT * 1e9)), BeforeValidator(whole)]
     """From the first line to the last. An image's time is that of its middle line."""
 
 
@@ -165,7 +165,7 @@ class LidarEntry(Entry):
     ego_from_lidar: Pose
     max_intensity: Positive = 1.0
     """The value of the strongest return."""
-    turn_ns: Annotated[int, Field(ge=-(10**9), le=10**9), BeforeValidator(_whole)] = 0
+    turn_ns: Annotated[int, Field(ge=-(10**9), le=10**9), BeforeValidator(whole)] = 0
     """For one turn, negative if clockwise from above. A sweep's time is then when it faces its own x."""
     point_times: bool = False
     """Whether each point has a fifth float32: the seconds after the sweep's time at which it was measured."""
