@@ -3,7 +3,7 @@
 import errno
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,6 +13,9 @@ from real2sim.support.errors import InputError
 from real2sim.support.files import atomic_output
 
 USD_SUFFIXES = (".usdz", ".usda", ".usdc", ".usd")
+
+_GRAMMAR_RULE = re.compile(r" matching pxr.*?(?= at ')")
+"""The C++ type that USD's parser names, which can be longer than the whole message may be."""
 
 _log = logging.getLogger(__name__)
 
@@ -50,7 +53,7 @@ def source_files(stage: Usd.Stage) -> set[Path]:
 
 def composition_problems(stage: Usd.Stage, name: object) -> list[str]:
     """A line for each sublayer, reference or payload that does not resolve."""
-    return [f"{name}: {_one_line(str(error))}" for error in stage.GetCompositionErrors()]
+    return [f"{name}: {_one_line(error.__str__)}" for error in stage.GetCompositionErrors()]
 
 
 def _inherit_units(stage: Usd.Stage, path: Path) -> None:
@@ -82,11 +85,16 @@ def quiet_usd() -> Iterator[None]:
 
 def usd_message(error: Tf.ErrorException) -> str:
     """The first cause that USD gives, without the place in its own source."""
-    return _one_line(error.args[0].commentary)
+    return _one_line(lambda: error.args[0].commentary)
 
 
-def _one_line(text: str) -> str:
-    return re.sub(r"\s+", " ", text).strip()[:400]
+def _one_line(message: Callable[[], str]) -> str:
+    """USD quotes the bytes of a damaged file, and its bindings then fail to decode its own message."""
+    try:
+        text = message()
+    except UnicodeDecodeError as error:
+        text = error.object.decode(errors="backslashreplace")
+    return " ".join(_GRAMMAR_RULE.sub("", text).split())[:400]
 
 
 @contextmanager
