@@ -36,6 +36,11 @@ def test_every_pixels_ray_comes_back_to_it_at_depth_one(lens):
     assert lens.project(3 * rays) == pytest.approx(positions, abs=2e-3)
 
 
+def test_a_point_just_behind_a_distorted_pinhole_does_not_overflow():
+    with np.errstate(over="raise"):
+        assert np.isfinite(DISTORTED.project(np.float32([(40, 3, -1e-6), (40, 3, 1e-6)]))).all()
+
+
 def test_a_calibration_that_folds_brings_nothing_back_into_the_picture():
     lens = replace(PLAIN, distortion=(-0.2,))
     tangents = np.linspace(0, 6, 500)

@@ -135,7 +135,8 @@ class Lens:
         """
         x, y, z = points[..., 0], points[..., 1], points[..., 2]
         aside = xp.sqrt(x * x + y * y + _TINY)
-        stretch = ((xp.atan2(aside, z) if self.angular else aside / z) / self.limit).clip(min=1)
+        # Callers project first and cull after, so what is behind a pinhole must be bounded too.
+        stretch = ((xp.atan2(aside, z) if self.angular else aside / abs(z)) / self.limit).clip(min=1)
         if self.angular:
             distance, angle = xp.hypot(aside, z), xp.atan2(aside, z) / stretch
             shrink, z = distance * xp.sin(angle) / aside, distance * xp.cos(angle)
