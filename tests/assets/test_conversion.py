@@ -14,6 +14,7 @@ from real2sim.assets.package import package_actor
 from real2sim.assets.splat_files import load_splat_file, read_splat_file
 from real2sim.cli.main import main
 from real2sim.jobs.conversion import convert_file
+from real2sim.jobs.editing import edit_scene
 from real2sim.jobs.inspection import inspect_path
 from real2sim.physics.simulate import simulate_scene
 from real2sim.render.select import open_renderer
@@ -25,7 +26,6 @@ from real2sim.scene.poses import looking_at, rigid, transform_points
 from real2sim.scene.snapshot import Placed, Snapshot
 from real2sim.stage import write
 from real2sim.stage.changes import Move, Remove, SetMaterial, SetVelocity, Vector
-from real2sim.stage.edit import edit_scene
 from real2sim.stage.read import SceneStage
 from real2sim.support.errors import InputError
 from tests.assets.files import covariances, splat_columns, write_ply

@@ -21,7 +21,7 @@ from real2sim import (
     open_renderer,
     simulate_scene,
 )
-from real2sim.assets.modelled import label_of
+from real2sim.assets.modelled import guessed_label
 from real2sim.assets.package import package_actor
 from real2sim.scene.gaussians import harmonics_from_colours
 from real2sim.scene.lenses import Lens
@@ -163,7 +163,7 @@ def test_a_person_who_was_modelled_sideways_faces_forward(scene_file, side):
 
 def test_a_class_is_read_from_whole_words():
     names = "CesiumMan", "traffic_cone-2", "SUV", "manhole", "scarf"
-    assert [*map(label_of, names)] == ["pedestrian", "cone", "car", None, None]
+    assert [*map(guessed_label, names)] == ["pedestrian", "cone", "car", None, None]
 
 
 def test_the_layer_moves_with_its_files_and_later_edits_name_the_actor(scene_file, cone, tmp_path):

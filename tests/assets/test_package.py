@@ -10,6 +10,7 @@ from pxr import Usd, UsdGeom, UsdValidation
 from scipy.spatial.transform import Rotation
 
 from real2sim.assets.package import package_splats
+from real2sim.jobs.editing import edit_scene
 from real2sim.jobs.inspection import inspect_path
 from real2sim.physics.simulate import simulate_scene
 from real2sim.render.select import open_renderer
@@ -20,7 +21,6 @@ from real2sim.scene.poses import rigid, transform_points
 from real2sim.scene.snapshot import Placed, Snapshot
 from real2sim.stage import schema
 from real2sim.stage.changes import Move, SetVelocity, Vector
-from real2sim.stage.edit import edit_scene
 from real2sim.stage.read import SceneStage
 from real2sim.support.errors import InputError
 from tests.assets.files import splat_columns, write_ply

@@ -6,10 +6,10 @@ import pytest
 from numpy.testing import assert_allclose
 from pxr import Gf, Sdf, Usd, UsdGeom
 
+from real2sim.jobs.editing import edit_scene
 from real2sim.scene.materials import Material
 from real2sim.scene.poses import transform_points
 from real2sim.stage.changes import AddWall, Duplicate, Move, Remove, Rotate, SetMaterial, SetVelocity, Vector
-from real2sim.stage.edit import edit_scene
 from real2sim.stage.layers import new_layer
 from real2sim.stage.materials import bind_surface
 from real2sim.stage.presets import material_preset

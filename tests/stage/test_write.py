@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pxr import Gf, Usd, UsdGeom, UsdValidation
 from scipy.spatial.transform import Rotation
 
+from real2sim.jobs.editing import edit_scene
 from real2sim.physics.simulate import simulate_scene
 from real2sim.scene.cameras import Exposure
 from real2sim.scene.materials import Material
@@ -19,7 +20,6 @@ from real2sim.scene.poses import Trajectory, rigid, transform_points
 from real2sim.scene.snapshot import Sky
 from real2sim.stage import schema, write
 from real2sim.stage.changes import AddWall, Duplicate, Remove, SetMaterial, SetVelocity, Vector
-from real2sim.stage.edit import edit_scene
 from real2sim.stage.presets import material_preset
 from real2sim.stage.read import SceneStage
 from real2sim.stage.write import write_scene

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from real2sim.assets.daylight import daylight_at
 from real2sim.assets.lighting import is_unlit, lit
-from real2sim.assets.modelled import facing_forward, label_of
+from real2sim.assets.modelled import facing_forward, guessed_label
 from real2sim.assets.package import LABEL, package_actor
 from real2sim.scene.model import Actor
 from real2sim.scene.poses import Trajectory, rigid
@@ -115,7 +115,7 @@ def _completed(actor: Actor, edit: Insert) -> Actor:
     if edit.size is None and edit.scale is None and not low <= max(actor.size) <= high:
         raise InputError(f"{edit.file}: would be {max(actor.size):.3g} m long; give its size= in metres")
     if edit.label is None and actor.label == LABEL:
-        actor = replace(actor, label=label_of(Path(edit.file).stem) or LABEL)
+        actor = replace(actor, label=guessed_label(Path(edit.file).stem) or LABEL)
     return facing_forward(actor)
 
 

@@ -30,7 +30,7 @@ _SOLES_AND_ANKLES, _LEAST_TOES = ((0.0, 0.03), (0.08, 0.1)), 0.005
 _CLEARLY = 1.3
 
 
-def label_of(file_name: str) -> str | None:
+def guessed_label(file_name: str) -> str | None:
     """The class that a name such as `CesiumMan` or `traffic_cone-2` tells."""
     words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", file_name)}
     return next((label for label, names in _LABELS.items() if words.intersection(names)), None)

@@ -11,6 +11,7 @@ from real2sim.compute.devices import Device
 from real2sim.export.pulse_plot import plot_pulses
 from real2sim.jobs.crash_hall import borrowed_vehicle, crash_hall, painted_vehicle
 from real2sim.jobs.crash_setup import check_crash, measured_pulse, preset_vehicle, with_mass
+from real2sim.jobs.editing import edit_scene
 from real2sim.physics.barrier.pulse import Pulse, PulseFigures
 from real2sim.physics.barrier.trial import RUN_UP, Trial, measure_trial
 from real2sim.physics.building import actor_structure, undamaged
@@ -20,7 +21,6 @@ from real2sim.scene.model import Actor
 from real2sim.scene.vehicles.bodywork import is_vehicle
 from real2sim.stage.bake import write_bake
 from real2sim.stage.changes import AddWall, SetMaterial, SetVelocity, Vector
-from real2sim.stage.edit import edit_scene
 from real2sim.stage.read import SceneStage, opened
 from real2sim.stage.write import write_scene
 from real2sim.support.errors import InputError

@@ -8,12 +8,12 @@ from pathlib import Path
 from real2sim.compute.devices import Device
 from real2sim.jobs.demo_staging import AFTERMATH, RUN_UP, stage_crash
 from real2sim.jobs.demo_video import film_crash
+from real2sim.jobs.editing import edit_scene
 from real2sim.logs.model import DriveLog
 from real2sim.logs.read import read_log
 from real2sim.physics.simulate import simulate_scene
 from real2sim.render.select import open_renderer, render_device
 from real2sim.scene.vehicles.bodywork import is_vehicle
-from real2sim.stage.edit import edit_scene
 from real2sim.stage.read import SceneStage
 from real2sim.support.errors import InputError
 from real2sim.support.files import check_writable

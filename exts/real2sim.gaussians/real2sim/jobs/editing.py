@@ -1,13 +1,19 @@
 """Edits as a new layer, those that bring in other files included."""
 
+import logging
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
-from real2sim.stage import edit as authoring
 from real2sim.stage.changes import Edit, Insert
-from real2sim.stage.layers import loose_folder
+from real2sim.stage.edit import apply_edit
+from real2sim.stage.layers import loose_folder, new_layer
 from real2sim.stage.read import SceneStage
+from real2sim.support.errors import InputError
+
+MAX_EDITS = 10_000
+
+_log = logging.getLogger(__name__)
 
 
 def edit_scene(scene: Path | str, edits: Sequence[Edit], output: Path | str) -> Path:
@@ -15,13 +21,18 @@ def edit_scene(scene: Path | str, edits: Sequence[Edit], output: Path | str) -> 
 
     What is inserted goes in a folder beside the layer: `lane.assets` for `lane.usda`.
     """
-    if not any(isinstance(edit, Insert) for edit in edits):
-        return authoring.edit_scene(scene, edits, output)
-    from real2sim.assets.inserting import Inserter
+    output = Path(output)
+    if not 1 <= len(edits) <= MAX_EDITS:
+        raise InputError(f"{output}: a layer takes from 1 to {MAX_EDITS:,} edits, not {len(edits)}")
+    with ExitStack() as held:
+        if any(isinstance(edit, Insert) for edit in edits):
+            from real2sim.assets.inserting import Inserter
 
-    with loose_folder() as folder, closing(Inserter(Path(folder))) as inserter:
-
-        def apply(edited: SceneStage, edit: Edit) -> None:
-            authoring.apply_edit(edited, inserter.prepare(edited, edit) if isinstance(edit, Insert) else edit)
-
-        return authoring.edit_scene(scene, edits, output, apply=apply)
+            inserter = held.enter_context(closing(Inserter(Path(held.enter_context(loose_folder())))))
+        edited = SceneStage(held.enter_context(new_layer(SceneStage.open(scene), output)).stage)
+        for edit in edits:
+            apply_edit(edited, inserter.prepare(edited, edit) if isinstance(edit, Insert) else edit)
+        stale = edited.stale_bake()
+    if stale:
+        _log.warning("%s: the simulation baked in %s is now stale; simulate again", output, stale)
+    return output

@@ -1,8 +1,6 @@
-"""Applies edits to a scene, as a new layer over it."""
+"""Authors edits in a stage's edit target."""
 
-import logging
-from collections.abc import Callable, Collection, Sequence
-from pathlib import Path
+from collections.abc import Collection
 
 import numpy as np
 from pxr import Gf, Kind, Sdf, Usd, UsdGeom, UsdPhysics
@@ -28,7 +26,7 @@ from real2sim.stage.changes import (
     TuneMaterial,
     Vector,
 )
-from real2sim.stage.layers import asset_path, editable_prim, new_layer
+from real2sim.stage.layers import asset_path, editable_prim
 from real2sim.stage.materials import bind_material
 from real2sim.stage.motion import has_another_path, read_path, set_samples, write_motion
 from real2sim.stage.paths import (
@@ -45,31 +43,6 @@ from real2sim.stage.space import set_transform, time_code, without_scale, world_
 from real2sim.stage.walls import define_wall
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
-
-MAX_EDITS = 10_000
-
-_log = logging.getLogger(__name__)
-
-
-def edit_scene(
-    scene: Path | str,
-    edits: Sequence[Edit],
-    output: Path | str,
-    *,
-    apply: Callable[[SceneStage, Edit], None] | None = None,
-) -> Path:
-    """The body of the public `jobs.editing.edit_scene`, whose `apply` also takes an `Insert`."""
-    output = Path(output)
-    if not 1 <= len(edits) <= MAX_EDITS:
-        raise InputError(f"{output}: a layer takes from 1 to {MAX_EDITS:,} edits, not {len(edits)}")
-    with new_layer(SceneStage.open(scene), output) as draft:
-        edited = SceneStage(draft.stage)
-        for edit in edits:
-            (apply or apply_edit)(edited, edit)
-        stale = edited.stale_bake()
-    if stale:
-        _log.warning("%s: the simulation baked in %s is now stale; simulate again", output, stale)
-    return output
 
 
 def apply_edit(scene: SceneStage, edit: Edit) -> None:

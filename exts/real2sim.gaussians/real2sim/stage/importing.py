@@ -8,7 +8,7 @@ from pxr import Sdf, Usd, UsdGeom
 
 from real2sim.stage import schema
 from real2sim.stage.contents import find_contents
-from real2sim.stage.layers import editable_prim, relative_asset
+from real2sim.stage.layers import asset_path, editable_prim
 from real2sim.stage.read import SceneStage
 from real2sim.stage.schema import has_api, safe_name
 from real2sim.stage.space import set_transform, source_name, world_from_prim, world_from_stage
@@ -29,7 +29,7 @@ def reference_scene(stage: Usd.Stage, usd_file: Path | str) -> Sdf.Path:
     parent = _home(stage)
     parent_from_source = _parent_from_world(parent) @ world_from_stage(source)
     path = parent.GetPath().AppendChild(safe_name(file.stem, parent.GetAllChildrenNames()))
-    asset = _asset_path(source, stage.GetEditTarget().GetLayer())
+    asset = asset_path(source, stage)
     roots = _needed_roots(source)
 
     # USD chooses a prim's fallback type as it composes it, so this comes first.
@@ -85,14 +85,6 @@ def _parent_from_world(parent: Usd.Prim) -> Array:
         raise InputError(
             f"{source_name(parent.GetStage())}: {parent.GetPath()} has a scale of zero"
         ) from None
-
-
-def _asset_path(source: Usd.Stage, layer: Sdf.Layer) -> str:
-    """Relative only from a layer that is a plain file: in a package it would name another member."""
-    absolute = source.GetRootLayer().realPath
-    if Path(layer.realPath).is_file() and not layer.GetFileFormat().IsPackage():
-        return relative_asset(absolute, Path(layer.realPath))
-    return absolute
 
 
 def _needed_roots(source: Usd.Stage) -> list[Usd.Prim]:

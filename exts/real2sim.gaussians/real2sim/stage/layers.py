@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pxr import Ar, Sdf, Usd, UsdGeom, UsdPhysics, UsdUtils
+from pxr import Sdf, Usd, UsdGeom, UsdPhysics, UsdUtils
 
-from real2sim.stage.opening import exported
+from real2sim.stage.opening import exported, source_files
 from real2sim.stage.read import SceneStage
 from real2sim.stage.schema import FALLBACK_PRIM_TYPES
 from real2sim.stage.space import lineage
@@ -37,8 +37,7 @@ def check_layer_output(scene: SceneStage, output: Path, *, arrays: bool = False)
         raise InputError(f"{output}: a layer's file name must end in .usda")
     if scene.stage.GetRootLayer().anonymous:
         raise InputError(f"{output}: the scene under it must be saved to a file first")
-    used = [layer.realPath for layer in scene.stage.GetUsedLayers() if layer.realPath]
-    sources = {Path(Ar.SplitPackageRelativePathOuter(path)[0]).resolve() for path in used}
+    sources = source_files(scene.stage)
     for path in _files(output, arrays):
         check_writable(path)
         if path.resolve() in sources:
