@@ -9,11 +9,11 @@ from scipy.spatial.transform import Rotation
 from real2sim.logs.nuscenes import tables
 from real2sim.logs.nuscenes.scene import with_heights
 from real2sim.logs.read import read_log
-from real2sim.logs.records import parse_json
 from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import Trajectory, rigid, transform_points
 from real2sim.stage.schema import safe_name
 from real2sim.support.errors import InputError
+from real2sim.support.parsing import parse_json
 from tests.logs import data_sets as drive
 
 EPOCH_US = 1_532_402_927_000_000

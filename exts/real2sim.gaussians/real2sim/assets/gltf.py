@@ -14,7 +14,7 @@ from pydantic import ConfigDict, Field, NonNegativeInt
 from pydantic.alias_generators import to_camel
 from scipy.spatial.transform import Rotation
 
-from real2sim.assets.reading import Bundle, Record, check_count, check_expansion, parsed, unpacking
+from real2sim.assets.reading import Bundle, check_count, check_expansion, unpacking
 from real2sim.assets.splat_files import SplatFile, sound_file
 from real2sim.assets.spz import decode_spz
 from real2sim.assets.transforming import mapped
@@ -23,6 +23,7 @@ from real2sim.scene.poses import rigid
 from real2sim.stage.splats import MAX_DEGREE, sound_rows
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
+from real2sim.support.parsing import Record, parsed
 
 _SPLATTING = "KHR_gaussian_splatting"
 _SPZ = "KHR_gaussian_splatting_compression_spz_2"
@@ -145,7 +146,7 @@ class _Gltf:
                 self._chunk_start = file.tell() + _CHUNK_HEADER_BYTES
             else:
                 text += file.read()
-        self.document = parsed(_Document, text, f"{path}: is no valid glTF")
+        self.document = parsed(text, _Document, f"{path}: is no valid glTF")
 
     def has_splats(self) -> bool:
         return any(_SPLATTING in each.extensions for mesh in self.document.meshes for each in mesh.primitives)

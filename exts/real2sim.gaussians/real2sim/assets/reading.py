@@ -1,4 +1,4 @@
-"""What the readers share: limits, files that come in bundles, and JSON."""
+"""What the readers share: limits, and files that come in bundles."""
 
 import gzip
 import posixpath
@@ -7,9 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
-from typing import IO, Any, TypeVar
-
-from pydantic import BaseModel, ConfigDict, ValidationError
+from typing import IO
 
 from real2sim.support.errors import InputError
 
@@ -111,24 +109,3 @@ class Bundle:
         if "\0" in plain or max(map(len, plain.encode(errors="replace").split(b"/"))) > 255:
             raise InputError(f"{self.path}: names the file {name[:200]!r}, which is no valid name")
         return plain
-
-
-class Record(BaseModel):
-    """The part of another tool's JSON that we use. Other keys are passed over."""
-
-    model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
-
-
-_Record = TypeVar("_Record", bound=BaseModel)
-
-
-def parsed(model: type[_Record], document: bytes | Any, where: object) -> _Record:
-    """JSON text, or values that are parsed already, as a `model`. The error names the first key at fault."""
-    try:
-        if isinstance(document, bytes):
-            return model.model_validate_json(document.decode("utf-8-sig", "replace"))
-        return model.model_validate(document)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        key = " ".join(".".join(map(str, fault["loc"])).split())[:200]
-        raise InputError(": ".join(filter(None, (str(where), key, fault["msg"])))) from None

@@ -11,12 +11,13 @@ from PIL import Image
 from pydantic import Field, NonNegativeInt
 from scipy.special import expit
 
-from real2sim.assets.reading import Bundle, Record, check_count, check_expansion, parsed
+from real2sim.assets.reading import Bundle, check_count, check_expansion
 from real2sim.assets.splat_files import SOG_INDEX, SplatFile, sound_file
 from real2sim.assets.spz import with_largest
 from real2sim.scene.gaussians import Gaussians
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
+from real2sim.support.parsing import Record, parsed
 
 _PALETTE_COLUMNS = 64
 _HIGHER_TERMS = (3, 8, 15)
@@ -48,7 +49,8 @@ class _Index(Record):
 def read_sog(path: Path) -> SplatFile:
     zipped = path.suffix.lower() == ".sog"
     bundle = Bundle(path, zipped=zipped)
-    index = parsed(_Index, bundle.read(SOG_INDEX if zipped else path.name), f"{path}: is no valid SOG")
+    text = bundle.read(SOG_INDEX) if zipped else path.read_bytes()
+    index = parsed(text, _Index, f"{path}: is no valid SOG")
     images = _Images(bundle, index)
     low, high = (images.rows(index.means, which)[:, :3] for which in (0, 1))
     logarithms = _ranged((low + 256.0 * high) / 65535, index.means, path)

@@ -7,14 +7,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import ConfigDict, model_validator
 
 from real2sim.logs.text import read_text
 from real2sim.support.errors import InputError
+from real2sim.support.parsing import Record, checked
 
 
-class Entry(BaseModel):
-    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+class Entry(Record):
+    model_config = ConfigDict(strict=True, extra="forbid", use_attribute_docstrings=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -49,15 +50,7 @@ def validate_document(document: Any, path: Path, model: type[_Document], what: s
         raise InputError(f'{path}: is not a {what} (it lacks "format": "{name}")')
     if isinstance(version := document.get("version"), int) and version != readable:
         raise InputError(f"{path}: has version {version}, but this release reads version {readable}")
-    try:
-        return model.model_validate(document)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])
-        cause = fault["msg"].removeprefix("Value error, ")
-        if not isinstance(fault["input"], dict | list):
-            cause += f" (found {fault['input']!r:.40})"
-        raise InputError(": ".join(filter(None, (str(path), key.removeprefix("."), cause)))) from None
+    return checked(document, model, path)
 
 
 def refuse_repeats(kind: str, names: Iterable[str]) -> None:

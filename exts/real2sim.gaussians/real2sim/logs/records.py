@@ -1,26 +1,25 @@
 """The JSON files of public data sets, checked as far as they are used."""
 
-import json
 import math
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, Field
 from scipy.spatial.transform import Rotation
 
 from real2sim.logs.model import DriveLog, Sequences
 from real2sim.logs.text import read_text
+from real2sim.scene.lenses import MAX_IMAGE_SIDE
 from real2sim.scene.poses import rigid
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
+from real2sim.support.parsing import checked, parse_json
 
 MAX_METRES = 1e8
-MAX_IMAGE_SIDE = 8192
 UNIT_TOLERANCE = 0.02
-"""How far the length of a rotation's quaternion may be from 1."""
+"""How far the length of a rotation's quaternion may be from 1. It lets through one typed to two decimals."""
 
 _T = TypeVar("_T")
 
@@ -39,32 +38,9 @@ Text = Annotated[str, Field(pattern=r"^[^\x00-\x1f]*$", max_length=1024)]
 Wxyz = Annotated[tuple[float, float, float, float], AfterValidator(unit)]
 
 
-class Record(BaseModel):
-    """Keys that it does not name are ignored."""
-
-    model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
-
-
 def read_records(path: Path, kind: type[_T], what: str) -> _T:
     """The file `path`, which holds a `what`, as a `Record` or a list of them."""
     return checked(parse_json(read_text(path, what), path), kind, path)
-
-
-def parse_json(text: str | bytes, path: Path) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: is truncated, or is not JSON ({error})") from None
-
-
-def checked(value: Any, kind: Any, where: object) -> Any:
-    """`value` as a `kind`, or an `InputError` naming `where` and the first key at fault."""
-    try:
-        return _adapter(kind).validate_python(value)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        key, cause = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
-        raise InputError(": ".join(filter(None, (str(where), key, cause)))) from None
 
 
 def poses_of(wxyz: Any, translations: Any) -> Array:
@@ -79,8 +55,3 @@ def unreadable(message: str, name: str = "") -> Sequences:
         raise InputError(message)
 
     return {name: refuse}
-
-
-@cache
-def _adapter(kind: type) -> TypeAdapter:
-    return TypeAdapter(kind)

@@ -9,6 +9,7 @@ import numpy as np
 
 from real2sim.support.arrays import Array
 
+MAX_IMAGE_SIDE = 8192
 MAX_READOUT = 0.2
 """Seconds."""
 

@@ -7,7 +7,7 @@ import numpy as np
 from pxr import Gf, Sdf, Usd, UsdGeom, Vt
 
 from real2sim.scene.cameras import Exposure, View, travel_of
-from real2sim.scene.lenses import MAX_READOUT, Lens, LensModel
+from real2sim.scene.lenses import MAX_IMAGE_SIDE, MAX_READOUT, Lens, LensModel
 from real2sim.scene.model import RigCamera
 from real2sim.stage.schema import CAMERA_API, apply_api, authored, own_attribute
 from real2sim.stage.space import (
@@ -21,7 +21,6 @@ from real2sim.stage.space import (
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 
-MAX_IMAGE_SIDE = 8192
 DEFAULT_WIDTH = 1280
 """Pixels, for a camera that states no resolution."""
 

@@ -1,1 +1,1 @@
-"""Errors, safe output and progress, shared by every package."""
+"""Errors, safe output, progress and checked JSON, shared by every package."""

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import AliasChoices, Field, PositiveFloat, PositiveInt, RootModel
+from pydantic import AliasChoices, Field, PositiveFloat, PositiveInt
 from scipy.spatial.transform import Rotation
 
-from real2sim.assets.reading import Bundle, Record, parsed
+from real2sim.assets.reading import Bundle
 from real2sim.scene.cameras import Exposure
-from real2sim.scene.lenses import MAX_READOUT, Lens, LensModel
+from real2sim.scene.lenses import MAX_IMAGE_SIDE, MAX_READOUT, Lens, LensModel
 from real2sim.scene.model import RigCamera, RigLidar
 from real2sim.scene.poses import Trajectory, rigid
-from real2sim.stage.cameras import MAX_IMAGE_SIDE
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
+from real2sim.support.parsing import Record, parsed
 
 RIG, TRACKS = "rig_trajectories.json", "sequence_tracks.json"
 
@@ -26,6 +26,7 @@ _SHUTTERS = {
     "ROLLING_RIGHT_TO_LEFT": (-1, 0),
 }
 
+Name = Annotated[str, Field(coerce_numbers_to_str=True)]
 _Number = Annotated[float, Field(gt=-1e12, lt=1e12)]
 _Row = tuple[_Number, _Number, _Number, _Number]
 _Matrix = tuple[_Row, _Row, _Row, _Row]
@@ -52,7 +53,7 @@ class _CameraModel(Record):
 
 
 class _Sensor(Record):
-    logical_sensor_name: str | None = None
+    logical_sensor_name: Name | None = None
     T_sensor_rig: _Matrix
 
 
@@ -81,8 +82,8 @@ class _Rig(Record):
 
 
 class _Tracks(Record):
-    tracks_id: list[str]
-    tracks_label_class: list[str]
+    tracks_id: list[Name]
+    tracks_label_class: list[Name]
     tracks_timestamps_us: list[list[_Microseconds]]
     tracks_poses: list[list[Annotated[list[_Number], Field(min_length=7, max_length=7)]]]
     """x, y, z, and a quaternion with w last."""
@@ -127,7 +128,7 @@ class Rig:
 
 def read_rig(bundle: Bundle) -> Rig:
     where = f"{bundle.path}: {RIG}"
-    rig = parsed(_Rig, bundle.read(RIG), where)
+    rig = parsed(bundle.read(RIG), _Rig, where)
     recorded = rig.rig_trajectories[0]
     path = _stamped(recorded.T_rig_world_timestamps_us, _rigid(recorded.T_rig_worlds, where), where)
     shutters = {
@@ -158,7 +159,7 @@ def read_rig(bundle: Bundle) -> Rig:
 def read_tracks(bundle: Bundle) -> dict[str, Track]:
     """By id."""
     where, found = f"{bundle.path}: {TRACKS}", {}
-    for chunk in parsed(RootModel[dict[str, _Chunk]], bundle.read(TRACKS), where).root.values():
+    for chunk in parsed(bundle.read(TRACKS), dict[str, _Chunk], where).values():
         data, sizes = chunk.tracks_data, chunk.cuboidtracks_data.cuboids_dims
         lists: tuple[list[Any], ...] = (data.tracks_label_class, data.tracks_timestamps_us, data.tracks_poses)
         if any(len(each) != len(data.tracks_id) for each in (*lists, sizes)):

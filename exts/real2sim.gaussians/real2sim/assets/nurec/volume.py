@@ -8,10 +8,12 @@ import numpy as np
 from pydantic import AliasChoices, Field
 from scipy.special import expit
 
-from real2sim.assets.reading import Bundle, Record, gunzip, parsed
+from real2sim.assets.nurec.drive import Name
+from real2sim.assets.reading import Bundle, gunzip
 from real2sim.scene.gaussians import Gaussians
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
+from real2sim.support.parsing import Record, checked
 
 _LAYERS = ".gaussians_nodes."
 _ACTIVATIONS = {"density_activation": "sigmoid", "scale_activation": "exp"}
@@ -45,7 +47,7 @@ class _Payload(Record):
 
 
 class _ExtraState(Record):
-    obj_track_ids: dict[str, list[str]] = Field(default_factory=dict)
+    obj_track_ids: dict[str, list[Name]] = Field(default_factory=dict)
 
 
 class Volume:
@@ -57,9 +59,9 @@ class Volume:
             document = msgpack.unpackb(data, strict_map_key=False)
         except (ValueError, TypeError, msgpack.UnpackException) as error:
             raise InputError(f"{self.where}: is not whole MessagePack ({error!r:.200})") from None
-        model = parsed(_Payload, document, self.where).model
+        model = checked(document, _Payload, self.where).model
         self._state, self._settings = model.state_dict, model.config.layers
-        self.track_ids = parsed(_ExtraState, self._state.get("._extra_state", {}), self.where).obj_track_ids
+        self.track_ids = checked(self._state.get("._extra_state", {}), _ExtraState, self.where).obj_track_ids
         """For each layer, the tracks that its `owners` index."""
         keys = (key.removeprefix(_LAYERS) for key, v in self._state.items() if key.startswith(_LAYERS) and v)
         self.layers = [

@@ -12,10 +12,9 @@ from real2sim.logs.argoverse.feather import Table, check_feather
 from real2sim.logs.captures import image_capture, usable_points
 from real2sim.logs.labels import label_of
 from real2sim.logs.model import TIME_SLACK, Capture, DriveLog, LogCamera, LogLidar
-from real2sim.logs.records import MAX_IMAGE_SIDE
 from real2sim.logs.text import reading
 from real2sim.logs.timing import from_origin, match_frames, path_through
-from real2sim.scene.lenses import Lens
+from real2sim.scene.lenses import MAX_IMAGE_SIDE, Lens
 from real2sim.scene.poses import Trajectory, transform_points
 from real2sim.stage.schema import safe_name
 from real2sim.support.arrays import Array

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from real2sim.logs.plain.manifest import MAX_IMAGE_SIDE
-from real2sim.scene.lenses import Lens, LensModel
+from real2sim.logs.records import UNIT_TOLERANCE
+from real2sim.scene.lenses import MAX_IMAGE_SIDE, Lens, LensModel
 from real2sim.support.errors import InputError
 
 MAX_IMAGES = 100_000
 MAX_POINTS = 50_000_000
 MAX_NAME_LENGTH = 1024
 MAX_NUMBER = 1e9
-_UNIT_TOLERANCE = 0.02
 
 CAMERA_MODELS: dict[str, tuple[LensModel | None, int, int]] = {
     "SIMPLE_PINHOLE": (LensModel.PINHOLE, 1, 3),
@@ -78,6 +77,6 @@ def posed_image(name: str, camera: int, pose: Sequence[float], where: str) -> Po
         raise InputError(f"{where}: an image's name is 1 to {MAX_NAME_LENGTH} printable characters")
     if not (np.abs(pose) < MAX_NUMBER).all():
         raise InputError(f"{where}: the pose of {name} is out of range")
-    if abs((length := np.linalg.norm(pose[:4])) - 1) > _UNIT_TOLERANCE:
+    if abs((length := np.linalg.norm(pose[:4])) - 1) > UNIT_TOLERANCE:
         raise InputError(f"{where}: the rotation of {name} is a quaternion of length {length:.3g}, not 1")
     return PosedImage(name.replace("\\", "/"), camera, tuple(pose))

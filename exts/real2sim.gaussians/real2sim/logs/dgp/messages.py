@@ -5,8 +5,9 @@ from typing import Annotated, Self
 from pydantic import AwareDatetime, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
-from real2sim.logs.records import Number, Positive, Record, Side, Text, poses_of, unit
+from real2sim.logs.records import Number, Positive, Side, Text, poses_of, unit
 from real2sim.support.arrays import Array
+from real2sim.support.parsing import Record
 
 BOXES_3D = 1
 """The type of annotation."""

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.polynomial import Polynomial
 from scipy.ndimage import distance_transform_edt
 
-from real2sim.logs.records import MAX_IMAGE_SIDE
-from real2sim.scene.lenses import Lens, LensModel
+from real2sim.scene.lenses import MAX_IMAGE_SIDE, Lens, LensModel
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 

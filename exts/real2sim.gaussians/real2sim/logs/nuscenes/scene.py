@@ -15,13 +15,14 @@ from real2sim.logs.labels import label_of
 from real2sim.logs.model import Capture, DriveLog, LogCamera, LogLidar
 from real2sim.logs.nuscenes import tables
 from real2sim.logs.nuscenes.tables import look_up, read_table, table_file
-from real2sim.logs.records import Positive, Side, checked, poses_of
+from real2sim.logs.records import Positive, Side, poses_of
 from real2sim.logs.timing import from_origin, match_frames, path_through
 from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import Trajectory, transform_points
 from real2sim.stage.schema import safe_name
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
+from real2sim.support.parsing import checked
 
 LAYOUT = "nuscenes"
 _TURN_SECONDS = 0.05

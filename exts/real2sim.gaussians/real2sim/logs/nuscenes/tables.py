@@ -7,9 +7,10 @@ from typing import Annotated, ClassVar, TypeVar
 
 from pydantic import Field
 
-from real2sim.logs.records import Number, Positive, Record, Text, Wxyz, checked, parse_json
+from real2sim.logs.records import Number, Positive, Text, Wxyz
 from real2sim.logs.text import reading
 from real2sim.support.errors import InputError
+from real2sim.support.parsing import Record, checked, parse_json
 
 _PIECE_BYTES = 8 * 2**20
 _ROW_BYTES = 2**16

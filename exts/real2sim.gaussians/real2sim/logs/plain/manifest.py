@@ -3,7 +3,6 @@
 The docstrings of its models and fields are the descriptions in `data/schemas/log.schema.json`.
 """
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,21 +22,19 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from real2sim.logs.documents import Entry, read_document, refuse_repeats, validate_document
 from real2sim.logs.labels import label_of
+from real2sim.logs.records import Number, Side, unit
 from real2sim.scene.lenses import MAX_READOUT, LensModel
 
 MANIFEST_NAME = "log.json"
 MAX_FRAMES = 100_000
 MAX_SENSORS = 64
 MAX_TRACKS = 10_000
-MAX_IMAGE_SIDE = 8192
 SHUTTER_DIRECTIONS = {"down": (0, 1), "up": (0, -1), "right": (1, 0), "left": (-1, 0)}
 _WHAT = "drive log manifest"
 _PRINTABLE = r"[^\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]"
 _MIN_FRAME_GAP_NS = 1_000_000
 _POSE_MARGIN_NS = 200_000_000
 """How far a frame may lie outside the span of the ego's poses."""
-_UNIT_TOLERANCE = 0.02
-"""Lets through a quaternion typed to two decimals."""
 
 
 @dataclass(frozen=True)
@@ -99,8 +96,8 @@ Label = Annotated[TrackId, AfterValidator(_label)]
 FilePath = Annotated[str, _Spelt(_PRINTABLE + "{1,1024}", "1 to 1024 printable characters")]
 Nanoseconds = Annotated[int, Field(gt=-(2**63), lt=2**63)]
 Positive = Annotated[float, Field(gt=0, le=1e6)]
-Coordinate = Annotated[float, Field(ge=-1e8, le=1e8)]
-Side = Annotated[int, Field(ge=1, le=MAX_IMAGE_SIDE), BeforeValidator(whole)]
+Coordinate = Number
+_Side = Annotated[Side, BeforeValidator(whole)]
 
 
 class Quaternion(Entry):
@@ -111,9 +108,7 @@ class Quaternion(Entry):
 
     @model_validator(mode="after")
     def _is_unit(self) -> Self:
-        length = math.hypot(self.w, self.x, self.y, self.z)
-        if abs(length - 1) > _UNIT_TOLERANCE:
-            raise ValueError(f"a rotation is a quaternion of length 1, not {length:.3g}")
+        unit((self.w, self.x, self.y, self.z))
         return self
 
 
@@ -138,8 +133,8 @@ class CameraEntry(Entry):
     """`cx` and `cy` follow OpenCV: the first pixel's centre is (0, 0)."""
 
     name: Name
-    width: Side
-    height: Side
+    width: _Side
+    height: _Side
     fx: Positive
     fy: Positive
     cx: float

@@ -18,6 +18,7 @@ from real2sim.logs.plain.manifest import (
     TimedPose,
     read_manifest,
 )
+from real2sim.logs.timing import from_origin
 from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import Trajectory, rigid
 from real2sim.support.arrays import Array
@@ -71,14 +72,12 @@ def read_plain_log(path: Path) -> DriveLog:
         sweeps = {frame: capture(time, located(file.path)) for frame, time, file in files(lidar.name)}
         lidars.append(LogLidar(lidar.name, mounting, sweeps, lidar.turn_ns / 1e9, lidar.corrected))
 
-    x, y, z = trajectory(manifest.ego_poses, (0, 0, 0)).at(0.0)[:3, 3].tolist()
-    origin = (x, y, z)
+    ego, origin = from_origin(trajectory(manifest.ego_poses, (0, 0, 0)))
     tracks = tuple(
         Track(t.id, t.label, (t.length, t.width, t.height), trajectory(t.poses, origin))
         for t in manifest.tracks
     )
     frame_times = np.array([seconds(frame.time_ns) for frame in manifest.frames])
-    ego = trajectory(manifest.ego_poses, origin)
     return DriveLog(path, LAYOUT, frame_times, ego, tuple(cameras), tuple(lidars), tracks, origin)
 
 

@@ -11,12 +11,11 @@ from scipy.spatial.transform import Rotation
 from real2sim.logs.annotations import Box, tracks_of
 from real2sim.logs.captures import embedded_image_capture
 from real2sim.logs.model import Capture, DriveLog, LogCamera, LogLidar, Track
-from real2sim.logs.records import MAX_IMAGE_SIDE
 from real2sim.logs.timing import path_through
 from real2sim.logs.validation import rigid_poses, sound_boxes
 from real2sim.logs.waymo.range_images import load_sweep
 from real2sim.logs.waymo.segment import TOP, TURN_SECONDS, Frame, Image, Segment
-from real2sim.scene.lenses import MAX_READOUT, Lens
+from real2sim.scene.lenses import MAX_IMAGE_SIDE, MAX_READOUT, Lens
 from real2sim.scene.poses import FORWARD_FROM_CAMERA, Trajectory, rigid
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
