@@ -13,7 +13,7 @@ import zstandard
 from PIL import Image
 from scipy.special import logit
 
-from real2sim.assets.splat_files import read_splat_file
+from real2sim.assets.splats import read_splat_file
 from real2sim.support.errors import InputError
 
 _PLY_TYPES = {"f4": "float", "f8": "double", "u1": "uchar", "u4": "uint"}

@@ -11,7 +11,7 @@ from pxr import Gf, Usd, UsdGeom, UsdValidation
 from scipy.spatial.transform import Rotation
 
 from real2sim.assets.package import package_actor
-from real2sim.assets.splat_files import load_splat_file, read_splat_file
+from real2sim.assets.splats import load_splat_file, read_splat_file
 from real2sim.cli.main import main
 from real2sim.jobs.conversion import convert_file
 from real2sim.jobs.editing import edit_scene

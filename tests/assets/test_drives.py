@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from real2sim.assets.splat_files import read_splat_file
+from real2sim.assets.splats import read_splat_file
 from real2sim.editor.document import Document
 from real2sim.jobs.conversion import convert_file
 from real2sim.jobs.inspection import inspect_path

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from real2sim.assets.splat_files import load_splat_file, read_splat_file
+from real2sim.assets.splats import load_splat_file, read_splat_file
 from real2sim.jobs.conversion import convert_file
 from real2sim.jobs.inspection import inspect_path
 from real2sim.scene.gaussians import harmonics_from_colours

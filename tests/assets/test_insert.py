@@ -21,7 +21,7 @@ from real2sim import (
     open_renderer,
     simulate_scene,
 )
-from real2sim.assets.modelled import guessed_label
+from real2sim.assets.inserting.modelled import guessed_label
 from real2sim.assets.package import package_actor
 from real2sim.scene.gaussians import harmonics_from_colours
 from real2sim.scene.lenses import Lens

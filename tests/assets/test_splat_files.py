@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial import KDTree
 
-from real2sim.assets.splat_files import load_splat_file, read_splat_file
+from real2sim.assets.splats import load_splat_file, read_splat_file
 from real2sim.render.interface import MAX_ALPHA
 from real2sim.scene.gaussians import DC_BASIS
 from real2sim.stage.read import SceneStage
@@ -198,7 +198,7 @@ def test_a_compressed_ply(tmp_path, layout):
 
 
 def test_the_suffixes_load_no_library():
-    script = "import sys, real2sim.assets.splat_files; print({'numpy', 'pxr'} & set(sys.modules))"
+    script = "import sys, real2sim.assets.splats; print({'numpy', 'pxr'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 

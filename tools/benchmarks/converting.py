@@ -16,7 +16,7 @@ import numpy as np
 import typer
 
 from real2sim import inspect_path
-from real2sim.assets.decoding import write_ply
+from real2sim.assets.splats.decoding import write_ply
 from real2sim.scene.gaussians import Gaussians
 
 

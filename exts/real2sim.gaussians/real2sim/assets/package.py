@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from real2sim.assets.boxes import UprightBox, fit_box, model_box
 from real2sim.assets.sources import Kind, Source, identify
-from real2sim.assets.splat_files import SOG_INDEX, SplatFile
+from real2sim.assets.splats import SOG_INDEX, SplatFile
 from real2sim.assets.stills import actor_still, scene_still, world_from_solid
 from real2sim.assets.transforming import USUAL_UP, mapped, transformed, up_axis, up_to_degree, upright_from
 from real2sim.scene.gaussians import Gaussians

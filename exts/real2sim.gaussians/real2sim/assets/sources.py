@@ -10,13 +10,10 @@ from zipfile import is_zipfile
 
 from pxr import Sdf, Usd
 
-from real2sim.assets.decoding import check_holds_splats
-from real2sim.assets.gltf import holds_splats
 from real2sim.assets.meshes import MESH_SUFFIXES, load_mesh_file
 from real2sim.assets.nurec import reader as nurec
-from real2sim.assets.ply import PlyFile
 from real2sim.assets.reading import Bundle
-from real2sim.assets.splat_files import (
+from real2sim.assets.splats import (
     SOG_INDEX,
     SPLAT_SUFFIXES,
     SplatFile,
@@ -24,8 +21,11 @@ from real2sim.assets.splat_files import (
     format_of,
     load_splat_file,
 )
-from real2sim.assets.street_gaussians import is_street_gaussians, read_street_gaussians
-from real2sim.assets.unpacking import is_compressed
+from real2sim.assets.splats.decoding import check_holds_splats
+from real2sim.assets.splats.gltf import holds_splats
+from real2sim.assets.splats.ply import PlyFile
+from real2sim.assets.splats.street_gaussians import is_street_gaussians, read_street_gaussians
+from real2sim.assets.splats.unpacking import is_compressed
 from real2sim.scene.model import Scene
 from real2sim.stage.contents import NUREC_FIELD_TYPE, find_contents
 from real2sim.stage.opening import USD_SUFFIXES, open_stage

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from pxr import Usd, UsdGeom
 
-from real2sim.assets.splat_files import SplatFile
+from real2sim.assets.splats import SplatFile
 from real2sim.assets.transforming import mapped
 from real2sim.scene.gaussians import Gaussians, joined, wave_weights
 from real2sim.scene.model import RigCamera

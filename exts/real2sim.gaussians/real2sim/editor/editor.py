@@ -264,7 +264,7 @@ class Editor:
         frozen, kept = Frozen(self.stage), folder or self.scratch()
 
         def work(_: Progress) -> AddActor:
-            from real2sim.assets.inserting import Inserter
+            from real2sim.assets.inserting.inserter import Inserter
 
             with closing(Inserter(kept)) as inserter:
                 return inserter.prepare(frozen.open(), edit)

@@ -10,11 +10,11 @@ from pxr import Usd, UsdGeom
 
 from real2sim.assets.boxes import fit_box
 from real2sim.assets.cutting import cut_actor, unit_box
-from real2sim.assets.decoding import write_ply
 from real2sim.assets.package import LABEL, check_sizing, package_actor
 from real2sim.assets.sources import Kind, Source, identify
-from real2sim.assets.splat_files import SplatFile
-from real2sim.assets.spz import write_spz
+from real2sim.assets.splats import SplatFile
+from real2sim.assets.splats.decoding import write_ply
+from real2sim.assets.splats.spz import write_spz
 from real2sim.assets.stills import actor_still, is_plain, scene_still, still_cameras
 from real2sim.assets.transforming import USUAL_UP, mapped, up_axis, up_to_degree, upright_from
 from real2sim.scene.poses import rigid

@@ -26,7 +26,7 @@ def edit_scene(scene: Path | str, edits: Sequence[Edit], output: Path | str) -> 
         raise InputError(f"{output}: a layer takes from 1 to {MAX_EDITS:,} edits, not {len(edits)}")
     with ExitStack() as held:
         if any(isinstance(edit, Insert) for edit in edits):
-            from real2sim.assets.inserting import Inserter
+            from real2sim.assets.inserting.inserter import Inserter
 
             inserter = held.enter_context(closing(Inserter(Path(held.enter_context(loose_folder())))))
         edited = SceneStage(held.enter_context(new_layer(SceneStage.open(scene), output)).stage)

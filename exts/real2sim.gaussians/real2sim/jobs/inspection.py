@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from real2sim.assets.sources import SOURCE_SUFFIXES, Kind, identify, is_source
-from real2sim.assets.splat_files import SplatFile
+from real2sim.assets.splats import SplatFile
 from real2sim.jobs.log_inspection import LogSummary, inspect_log
 from real2sim.logs.read import is_log
 from real2sim.scene.poses import transform_points

@@ -8,7 +8,7 @@ from pxr import Tf
 
 from real2sim.assets.meshes import MESH_SUFFIXES
 from real2sim.assets.sources import Kind, glance
-from real2sim.assets.splat_files import SPLAT_SUFFIXES
+from real2sim.assets.splats import SPLAT_SUFFIXES
 from real2sim.kit import outputs
 from real2sim.kit.commands import Real2SimImport, run
 from real2sim.kit.parts import Part

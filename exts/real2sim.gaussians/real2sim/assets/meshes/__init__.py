@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from real2sim.assets.splat_files import SplatFile
+    from real2sim.assets.splats import SplatFile
 
 MESH_SUFFIXES = (".glb", ".gltf", ".obj", ".usdz", ".usda", ".usdc", ".usd")
 """In lower case. glTF and USD files may hold splats instead, which `load_mesh_file` does not read."""

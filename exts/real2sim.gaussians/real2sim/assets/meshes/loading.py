@@ -12,7 +12,7 @@ from real2sim.assets.meshes.model import Piece
 from real2sim.assets.meshes.obj import read_obj
 from real2sim.assets.meshes.sampling import sampled
 from real2sim.assets.meshes.usd import read_usd
-from real2sim.assets.splat_files import SplatFile
+from real2sim.assets.splats import SplatFile
 from real2sim.stage.opening import USD_SUFFIXES
 from real2sim.support.errors import InputError
 

@@ -10,7 +10,7 @@ from pxr import Sdf, Usd
 from real2sim.assets.nurec.drive import RIG, TRACKS, Rig, Stamped, Track, read_rig, read_tracks
 from real2sim.assets.nurec.volume import Volume
 from real2sim.assets.reading import Bundle
-from real2sim.assets.splat_files import SplatFile, sound_file
+from real2sim.assets.splats import SplatFile, sound_file
 from real2sim.assets.transforming import mapped
 from real2sim.scene.gaussians import Gaussians, joined
 from real2sim.scene.model import Actor, Mesh, Scene

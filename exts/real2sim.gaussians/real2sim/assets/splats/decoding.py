@@ -8,10 +8,10 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 from scipy.special import expit, logit
 
-from real2sim.assets.ply import PlyFile, ply_header
 from real2sim.assets.reading import check_count
-from real2sim.assets.splat_files import SplatFile, sound_file
-from real2sim.assets.unpacking import is_compressed, unpack_ply, unpack_splat
+from real2sim.assets.splats import SplatFile, sound_file
+from real2sim.assets.splats.ply import PlyFile, ply_header
+from real2sim.assets.splats.unpacking import is_compressed, unpack_ply, unpack_splat
 from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from real2sim.assets.daylight import DIRECTIONS, Daylight
+from real2sim.assets.inserting.daylight import DIRECTIONS, Daylight
 from real2sim.scene.gaussians import Gaussians, Provenance, harmonics_from_colours
 from real2sim.scene.shadows import GAMMA
 from real2sim.support.arrays import Array

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from real2sim.assets.boxes import fit_box
-from real2sim.assets.decoding import read_element
-from real2sim.assets.ply import PlyFile
+from real2sim.assets.splats.decoding import read_element
+from real2sim.assets.splats.ply import PlyFile
 from real2sim.assets.transforming import transformed, up_to_degree
 from real2sim.scene.gaussians import joined
 from real2sim.scene.model import Actor, Mesh, Scene

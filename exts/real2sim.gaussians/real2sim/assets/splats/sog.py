@@ -12,8 +12,8 @@ from pydantic import Field, NonNegativeInt
 from scipy.special import expit
 
 from real2sim.assets.reading import Bundle, check_count, check_expansion
-from real2sim.assets.splat_files import SOG_INDEX, SplatFile, sound_file
-from real2sim.assets.spz import with_largest
+from real2sim.assets.splats import SOG_INDEX, SplatFile, sound_file
+from real2sim.assets.splats.spz import with_largest
 from real2sim.scene.gaussians import Gaussians
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError

@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from real2sim.assets.daylight import daylight_at
-from real2sim.assets.lighting import is_unlit, lit
-from real2sim.assets.modelled import facing_forward, guessed_label
+from real2sim.assets.inserting.daylight import daylight_at
+from real2sim.assets.inserting.lighting import is_unlit, lit
+from real2sim.assets.inserting.modelled import facing_forward, guessed_label
 from real2sim.assets.package import LABEL, package_actor
 from real2sim.scene.model import Actor
 from real2sim.scene.poses import Trajectory, rigid

@@ -10,7 +10,7 @@ from typing import BinaryIO
 import numpy as np
 
 from real2sim.assets.reading import check_count, check_expansion, gunzip, unpacking
-from real2sim.assets.splat_files import SplatFile, sound_file
+from real2sim.assets.splats import SplatFile, sound_file
 from real2sim.scene.gaussians import Gaussians
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from real2sim.assets.ply import PlyFile, ply_header
 from real2sim.assets.reading import check_count
+from real2sim.assets.splats.ply import PlyFile, ply_header
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 

@@ -15,8 +15,8 @@ from pydantic.alias_generators import to_camel
 from scipy.spatial.transform import Rotation
 
 from real2sim.assets.reading import Bundle, check_count, check_expansion, unpacking
-from real2sim.assets.splat_files import SplatFile, sound_file
-from real2sim.assets.spz import decode_spz
+from real2sim.assets.splats import SplatFile, sound_file
+from real2sim.assets.splats.spz import decode_spz
 from real2sim.assets.transforming import mapped
 from real2sim.scene.gaussians import Gaussians, harmonics_from_colours, joined
 from real2sim.scene.poses import rigid

@@ -1,0 +1,1 @@
+"""Actors from other files, placed in a scene and lit like it."""
