@@ -232,3 +232,12 @@ def test_no_name_leads_out_of_its_folder(tmp_path, name):
     assert "outside its folder" in refusal(write_zip(folder / "a.usdz", package | {name: b""}), inspect_path)
     package = nurec_members({}, file=f"{name}.nurec")
     assert "outside its folder" in refusal(write_zip(folder / "b.usdz", package), inspect_path)
+
+
+@pytest.mark.parametrize("name", ["link.bin", "LINK.bin"])
+def test_no_link_leads_out_of_its_folder(tmp_path, name):
+    document, data = gltf_parts(muted(3, 0))
+    (folder := tmp_path / "inner").mkdir()
+    (folder / "link.bin").symlink_to(saved(tmp_path / "x", data))
+    document["buffers"][0]["uri"] = name
+    assert "outside its folder" in refusal(write_glb(folder / "a.glb", document, b""))

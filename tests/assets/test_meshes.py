@@ -169,6 +169,18 @@ def test_gltf_nodes_nest_and_a_mirrored_strip_still_faces_outward(tmp_path):
     np.testing.assert_allclose(normals(gaussians)[:, 2], 1, atol=1e-5)
 
 
+def test_a_sparse_accessor_replaces_rows(tmp_path):
+    model = Gltf()
+    model.add(np.uint8([[2], [3]]))
+    model.add(3 * SQUARE[2:])
+    rows, corners = model.json["accessors"][-2:]
+    model.json["accessors"][0]["sparse"] = {"count": 2, "indices": rows, "values": corners}
+    np.testing.assert_allclose(bounds(load(model.save(tmp_path / "a.glb"))), [(0, 0, 0), (3, 3, 0)], atol=0.1)
+    model.json["accessors"][0]["count"] = 3
+    with pytest.raises(InputError, match="replaces a row that it does not have"):
+        load(model.save(tmp_path / "a.glb"))
+
+
 def test_a_skin_follows_its_joints_as_their_animation_starts(tmp_path):
     model = Gltf()
     model.primitive["attributes"] |= {
@@ -268,7 +280,7 @@ def test_a_buffer_is_read_only_from_the_folder(tmp_path):
     for place in (tmp_path, folder):
         (place / "my data.bin").write_bytes(model.data)
     assert colours_at(load(model.save(folder / "a.gltf", "my%20data.bin")))[0] == RED
-    with pytest.raises(InputError, match="outside the mesh's folder"):
+    with pytest.raises(InputError, match="outside its folder"):
         load(model.save(folder / "a.gltf", "..%2Fmy%20data.bin"))
 
 
@@ -281,6 +293,8 @@ def test_a_buffer_is_read_only_from_the_folder(tmp_path):
             lambda model: model.json.update(extensionsRequired=["KHR_draco_mesh_compression"]),
             "compressed with",
         ),
+        (lambda model: model.json["asset"].update(version="1.0"), "only 2 is read"),
+        (lambda model: model.json["nodes"][0].update(children=[0]), "in its scene twice"),
         (lambda model: model.primitive.update(mode=0), "no triangles"),
         (lambda model: model.material.update(alphaMode="MASK", alphaCutoff=2), "wholly transparent"),
     ],

@@ -10,9 +10,10 @@ from zipfile import is_zipfile
 
 from pxr import Sdf, Usd
 
+from real2sim.assets.bundle import Bundle
+from real2sim.assets.gltf import Gltf
 from real2sim.assets.meshes import MESH_SUFFIXES, load_mesh_file
 from real2sim.assets.nurec import reader as nurec
-from real2sim.assets.reading import Bundle
 from real2sim.assets.splats import (
     SOG_INDEX,
     SPLAT_SUFFIXES,
@@ -93,7 +94,7 @@ def identify(path: Path | str) -> Source:
     if suffix in USD_SUFFIXES:
         return _identify_usd(path)
     if suffix in (".glb", ".gltf"):
-        return Source(path, Kind.SPLATS if holds_splats(path) else Kind.MESH)
+        return Source(path, Kind.SPLATS if holds_splats(Gltf(Bundle(path))) else Kind.MESH)
     if suffix == ".ply":
         with path.open("rb") as file:
             if is_street_gaussians(ply := PlyFile(file, path)):
@@ -119,10 +120,8 @@ def glance(path: Path) -> Kind | None:
 
 
 def _is_nurec_package(path: Path) -> bool:
-    members = (
-        Bundle(path, zipped=True).members if path.suffix.lower() == ".usdz" and is_zipfile(path) else None
-    )
-    return any(name.endswith(nurec.SUFFIX) for name in members or ())
+    zipped = path.suffix.lower() == ".usdz" and is_zipfile(path)
+    return any(name.endswith(nurec.SUFFIX) for name in Bundle(path, zipped=zipped).members)
 
 
 def _identify_usd(path: Path) -> Source:

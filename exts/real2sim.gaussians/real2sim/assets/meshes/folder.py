@@ -1,16 +1,14 @@
-"""The files that a mesh names. Only those in its own folder, or under it, are ever opened."""
+"""The files that a mesh names, within the limits of a mesh, and its textures."""
 
 import io
 import logging
-import os
-import re
 from collections.abc import Callable, Hashable
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from real2sim.assets.bundle import Bundle
 from real2sim.support.errors import InputError
 
 MAX_FILE_BYTES = 2**30
@@ -21,34 +19,17 @@ MAX_TEXELS = 2**28
 """Of all the textures of one mesh, as they are kept."""
 
 _FORMATS = ("PNG", "JPEG", "WEBP", "TGA", "BMP", "TIFF")
-_URL = re.compile(r"[a-z][a-z0-9+.-]+:", re.IGNORECASE)
 
 _log = logging.getLogger(__name__)
 
 
-class Folder:
+class Folder(Bundle):
     def __init__(self, mesh: Path) -> None:
-        self.mesh = mesh
-        self._root = mesh.parent.resolve()
+        super().__init__(mesh)
         self._images: dict[Hashable, Image.Image | None] = {}
 
-    def find(self, name: str) -> Path:
-        """The file `name`, from the mesh's folder. Windows writes backslashes and ignores letter case."""
-        if _URL.match(name) or "\0" in name:
-            raise InputError(f"{self.mesh}: {name[:200]!r} is a URL or no file name, and is not followed")
-        path = Path(os.path.realpath(self._root / name.replace("\\", "/")))
-        if not path.is_relative_to(self._root) or re.match("[A-Za-z]:", name):
-            raise InputError(f"{self.mesh}: {name[:200]!r} is outside the mesh's folder, and is not followed")
-        with suppress(OSError):
-            if path.is_file():
-                return path
-            for other in sorted(path.parent.iterdir()):
-                if other.name.lower() == path.name.lower() and other.is_file():
-                    return self.find(str(other))
-        raise InputError(f"{self.mesh}: {name[:200]!r} is missing")
-
     def read(self, name: str) -> bytes:
-        return read_bytes(self.find(name))
+        return read_bytes(self._root / self.find(name))
 
     def image(self, key: Hashable, read: Callable[[], bytes]) -> Image.Image | None:
         """RGBA, decoded once for each `key`. One that cannot be had costs a warning."""
@@ -59,11 +40,11 @@ class Folder:
                 _log.warning("%s, so the mesh is drawn without that texture", error)
                 self._images[key] = None
             if sum(image.width * image.height for image in filter(None, self._images.values())) > MAX_TEXELS:
-                raise InputError(f"{self.mesh}: its textures exceed the limit of {MAX_TEXELS:,} texels")
+                raise InputError(f"{self.path}: its textures exceed the limit of {MAX_TEXELS:,} texels")
         return self._images[key]
 
     def _decoded(self, key: Hashable, data: bytes) -> Image.Image:
-        too_large = InputError(f"{self.mesh}: texture {key} is over {MAX_TEXTURE_SIDE} pixels across")
+        too_large = InputError(f"{self.path}: texture {key} is over {MAX_TEXTURE_SIDE} pixels across")
         try:
             image: Image.Image = Image.open(io.BytesIO(data), formats=_FORMATS)
             if fits := max(image.size) <= MAX_TEXTURE_SIDE:
@@ -73,16 +54,20 @@ class Folder:
         except Image.DecompressionBombError:
             raise too_large from None
         except (OSError, ValueError, SyntaxError):
-            raise InputError(f"{self.mesh}: texture {key} is no readable {', '.join(_FORMATS)}") from None
+            raise InputError(f"{self.path}: texture {key} is no readable {', '.join(_FORMATS)}") from None
         if not fits:
             raise too_large
         return reduced(image, -(-max(image.size) // KEPT_TEXTURE_SIDE))
 
 
+def check_size(path: Path) -> None:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path}: is larger than the limit of {MAX_FILE_BYTES >> 30} GiB")
+
+
 def read_bytes(path: Path) -> bytes:
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path}: is larger than the limit of {MAX_FILE_BYTES >> 30} GiB")
+        check_size(path)
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror})") from None

@@ -74,7 +74,7 @@ class _Material:
             return [float(word) for word in text.split()] or [default]
         except ValueError:
             raise InputError(
-                f"{self._folder.find(self._library)}: {keyword} {text[:80]!r} is not numbers"
+                f"{self._folder.path}: {self._library}: {keyword} {text[:80]!r} is not numbers"
             ) from None
 
     def _options(self, keyword: str) -> tuple[dict[str, str], str]:

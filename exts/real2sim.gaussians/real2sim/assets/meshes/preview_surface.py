@@ -98,9 +98,9 @@ def _read(asset: Sdf.AssetPath, folder: Folder) -> bytes:
     if not Ar.IsPackageRelativePath(asset.resolvedPath):
         return folder.read(asset.resolvedPath or asset.path)
     package, _ = Ar.SplitPackageRelativePathOuter(asset.resolvedPath)
-    if package != str(folder.mesh.absolute()):
+    if package != str(folder.path.absolute()):
         folder.find(package)
     opened = Ar.GetResolver().OpenAsset(Ar.ResolvedPath(asset.resolvedPath))
     if not opened or opened.GetSize() > MAX_FILE_BYTES:
-        raise InputError(f"{folder.mesh}: {asset.path!r} cannot be read from its package")
+        raise InputError(f"{folder.path}: {asset.path!r} cannot be read from its package")
     return bytes(opened.GetBuffer())

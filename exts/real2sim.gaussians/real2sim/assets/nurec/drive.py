@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import AliasChoices, Field, PositiveFloat, PositiveInt
 from scipy.spatial.transform import Rotation
 
-from real2sim.assets.reading import Bundle
+from real2sim.assets.bundle import Bundle
 from real2sim.scene.cameras import Exposure
 from real2sim.scene.lenses import MAX_IMAGE_SIDE, MAX_READOUT, Lens, LensModel
 from real2sim.scene.model import RigCamera, RigLidar

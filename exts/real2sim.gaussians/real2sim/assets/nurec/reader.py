@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from pxr import Sdf, Usd
 
+from real2sim.assets.bundle import Bundle
 from real2sim.assets.nurec.drive import RIG, TRACKS, Rig, Stamped, Track, read_rig, read_tracks
 from real2sim.assets.nurec.volume import Volume
-from real2sim.assets.reading import Bundle
 from real2sim.assets.splats import SplatFile, sound_file
 from real2sim.assets.transforming import mapped
 from real2sim.scene.gaussians import Gaussians, joined
@@ -88,7 +88,7 @@ def _placements(bundle: Bundle, stage: Usd.Stage | None) -> dict[str, Array]:
     if found:
         return {name: placement for name, placement in found.items() if np.linalg.det(placement)}
     # USD cannot find the layers that Python's zipfile put past 2 GiB, and the makers write with that.
-    return {name: np.eye(4) for name in bundle.members or () if name.endswith(SUFFIX)}
+    return {name: np.eye(4) for name in bundle.members if name.endswith(SUFFIX)}
 
 
 def _by_track(volume: Volume, layer: str, tracks: dict[str, Track]) -> list[tuple[str | None, Gaussians]]:

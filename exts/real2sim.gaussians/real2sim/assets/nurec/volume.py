@@ -8,8 +8,9 @@ import numpy as np
 from pydantic import AliasChoices, Field
 from scipy.special import expit
 
+from real2sim.assets.bundle import Bundle
 from real2sim.assets.nurec.drive import Name
-from real2sim.assets.reading import Bundle, gunzip
+from real2sim.assets.reading import gunzip
 from real2sim.scene.gaussians import Gaussians
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
@@ -109,7 +110,7 @@ class Volume:
         """The first and last microsecond of each of the layer's tracks, if it states them."""
         data = self._state.get(f"{_LAYERS}{layer}.time_embed.timestamps_us_ranges")
         whole = isinstance(data, bytes) and len(data) % 16 == 0
-        return np.frombuffer(data if whole else b"", "<i8").reshape(-1, 2).tolist()  # type: ignore[arg-type]
+        return np.frombuffer(data if whole else b"", "<i8").reshape(-1, 2).tolist()
 
     def sky(self) -> Array | None:
         """Its cube map, as a `Sky.texture` in the volume's frame."""

@@ -11,7 +11,8 @@ from PIL import Image
 from pydantic import Field, NonNegativeInt
 from scipy.special import expit
 
-from real2sim.assets.reading import Bundle, check_count, check_expansion
+from real2sim.assets.bundle import Bundle
+from real2sim.assets.reading import check_count, check_expansion
 from real2sim.assets.splats import SOG_INDEX, SplatFile, sound_file
 from real2sim.assets.splats.spz import with_largest
 from real2sim.scene.gaussians import Gaussians
