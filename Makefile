@@ -6,7 +6,7 @@ BIN := .venv/bin
 SUBJECT = "$(or $(SCENE),$(OUT)/scene.usdz)" "$(or $(LOG),$(OUT)/log)"
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench bench-scenes bench-vehicles bench-physics install
+.PHONY: demo test lint bench bench-scenes bench-vehicles bench-physics bench-tracking install
 
 # make demo [LOG=path/to/a/drive] [OUT=folder]
 demo: install
@@ -50,6 +50,10 @@ bench-physics: install
 	$(BIN)/python -m tools.benchmarks.solver
 	$(BIN)/python -m tools.benchmarks.random_crashes
 	$(BIN)/python -m tools.benchmarks.crash_videos "$(OUT)/scene.usdz" out/crashes
+
+# make bench-tracking LOG=a/drive/with/labels: about five minutes.
+bench-tracking: install
+	$(BIN)/python -m tools.benchmarks.tracking "$(or $(LOG),$(OUT)/log)" --steps 2500
 
 install: .venv/install.stamp
 

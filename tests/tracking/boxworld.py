@@ -51,7 +51,7 @@ def box_log(things, ego, seconds, *, rate=10, rings=32, steps=600):
     def sweep(time):
         when = time + azimuth * TURN / (2 * np.pi)
         x, y, heading = ego.places(when)
-        reach = np.where(rise < 0, HEIGHT / np.abs(np.sin(rise)), np.inf)
+        reach = HEIGHT / np.maximum(-np.sin(rise), 1e-9)
         for thing in things:
             u, v, facing = thing.places(when)
             eye, aim = (x - u + 1j * (y - v)) * np.exp(-1j * facing), level * np.exp(1j * (heading - facing))

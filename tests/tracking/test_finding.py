@@ -50,6 +50,11 @@ TRAFFIC = {
         along(0, 0),
         3.0,
     ),
+    "people who brush past each other": (
+        [Thing(PERSON, along(6 + 4 * k, 5 + 0.6 * k, 1.3, np.pi * k), "pedestrian") for k in (0, 1)],
+        along(0, 0, 5),
+        3.0,
+    ),
     "people who pass each other": (
         [
             Thing(PERSON, along(8, -2, 1.4, np.pi / 2), "pedestrian"),

@@ -73,9 +73,7 @@ def read_tracks(path: Path, log: DriveLog) -> tuple[Track, ...]:
         turns = Rotation.from_euler("ZYX", [(p.heading, p.pitch, p.roll) for p in entry.poses], degrees=True)
         poses = rigid(turns, [(pose.x, pose.y, pose.z) for pose in entry.poses])
         path_of = Trajectory(log.frame_times[[pose.frame for pose in entry.poses]], poses)
-        tracks.append(
-            Track(entry.id, entry.label, (entry.length, entry.width, entry.height), path_of)
-        )
+        tracks.append(Track(entry.id, entry.label, (entry.length, entry.width, entry.height), path_of))
     return tuple(tracks)
 
 

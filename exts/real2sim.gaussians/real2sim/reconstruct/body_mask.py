@@ -58,7 +58,7 @@ def body_mask(
 def white_share(mask: Capture, lens: Lens) -> Array:
     """[H, W] how much of each pixel of `lens` a log's mask covers. It may also be saved as ones and zeros."""
     levels = mask.load().max(axis=2)
-    return _shrunk(np.float32(levels > (0 if levels.max() == 1 else 127)), lens)
+    return _shrunk((levels > (0 if levels.max() == 1 else 127)).astype(np.float32), lens)
 
 
 def mask_on(mask: Array | None, lens: Lens) -> Array:

@@ -60,7 +60,7 @@ class Matcher:
             (np.arange(-1, side // _LATTICE + 2) + 0.5) * _LATTICE for side in (grid.width, grid.height)
         )
         rays = grid.rays(np.stack(np.meshgrid(across, down), axis=-1))
-        points = np.float32(rays * shape(rays)[..., None] * scales[:, None, None, None])
+        points = (rays * shape(rays)[..., None] * scales[:, None, None, None]).astype(np.float32)
         sides = np.array([self._costs(points, side) for side in self._sides])
         # What is hidden from one side is mostly in view from the other.
         least, most = np.fmin.reduce(sides), np.fmax.reduce(sides)
@@ -80,7 +80,7 @@ class Matcher:
         totals, counts = np.zeros((2, len(points), height, width), np.float32)
         still = self._photo.at_its_time(points.reshape(-1, 3))
         for photo, lens, detail, other_from_own in side:
-            seen = transform_points(np.float32(other_from_own), still)
+            seen = transform_points(other_from_own.astype(np.float32), still)
             ahead = lens.depths(seen) > NEAR_PLANE
             seen[~ahead] = 0, 0, 1
             places = np.where(ahead[:, None], lens.project(photo.as_read(seen)) - 0.5, _OUTSIDE)

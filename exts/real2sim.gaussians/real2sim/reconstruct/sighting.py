@@ -47,7 +47,7 @@ class _DepthMap:
     def in_world(self, depth: Array) -> Array:
         """[N, 3] for the cells that have a `depth` [H, W]."""
         points = pixel_rays(self.grid)[depth > 0] * depth[depth > 0, None]
-        return transform_points(np.float32(self.world_from_camera), self.photo.at_its_time(points))
+        return transform_points(self.world_from_camera.astype(np.float32), self.photo.at_its_time(points))
 
 
 def sight(
@@ -83,7 +83,7 @@ def sight(
         depth[seen.masked | seen.sky] = 0
         taken = (depth > 0) & (seen.actors | (np.indices(depth.shape) % 2 == 0).all(axis=0))
         returns = (rays[taken] * depth[taken, None])[np.argsort(-depth[taken])]
-        return replace(seen, returns=np.float32(returns), depth=np.float32(depth))
+        return replace(seen, returns=returns.astype(np.float32), depth=depth.astype(np.float32))
 
     return road, LazyList(with_returns, len(photos), 1)
 
@@ -95,7 +95,9 @@ def _match(photos: Sequence[Photo], poses: Array, index: int, seen: Evidence) ->
     ground, clearness = matcher.sweep(lambda rays: 1 / (-rays @ up).clip(min=_LEAST_DESCENT), _HEIGHTS)
     low = (-pixel_rays(seen.grid) @ up > _LEAST_DESCENT) & ~seen.actors
     ground *= low & (clearness > _CLEAR) & (np.abs(ground - depth) < _AGREED * depth)
-    return _DepthMap(photos[index], poses[index], seen.grid, np.float32(depth), np.float32(ground))
+    return _DepthMap(
+        photos[index], poses[index], seen.grid, depth.astype(np.float32), ground.astype(np.float32)
+    )
 
 
 def _confirmed(own: _DepthMap, others: Sequence[_DepthMap]) -> _DepthMap:

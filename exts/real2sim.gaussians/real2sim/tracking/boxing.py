@@ -13,7 +13,7 @@ _SMALL = {"pedestrian": (0.7, 0.7), "cyclist": (1.75, 0.7), "motorcyclist": (2.1
 """The usual length and width, in metres."""
 LABELS = dict.fromkeys(Style, "car") | {style: style.value for style in (Style.VAN, Style.TRUCK, Style.BUS)}
 _TOLD_BY_SIZE = Style.HATCHBACK, Style.SUV, Style.VAN, Style.TRUCK, Style.BUS
-_WALKING, _CYCLING = 2.6, 11.0
+WALKING, _CYCLING = 2.6, 11.0
 """The top speeds, in m/s."""
 _SEEN_WHOLE = 0.75, 0.85
 """The shares of the usual length and width from which a side is taken to have been seen from end to end."""
@@ -57,13 +57,9 @@ def moving_box(points: Array, eyes: Array, speed: float) -> Box:
     """From `points` [N, 3] with x along its travel, where [E, 2] they were seen from, and its top speed."""
     low, high = extents(points)
     (length, width), height = (high - low)[:2], high[2]
-    if (
-        length > 2.9
-        or (speed > _WALKING and (width > 1.25 or length > 2.4))
-        or (width > 1.5 and height < 1.6)
-    ):
+    if length > 2.9 or (speed > WALKING and (width > 1.25 or length > 2.4)) or (width > 1.5 and height < 1.6):
         return vehicle_box(points, eyes)
-    if speed > _WALKING or length > 1.5 > 2 * width:
+    if speed > WALKING or length > 1.5 > 2 * width:
         label = "motorcyclist" if speed > _CYCLING else "cyclist"
     else:
         label = "pedestrian" if 1.0 < height < 2.3 else "object"

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from real2sim.support.arrays import Array
+from real2sim.tracking.boxing import WALKING
 from real2sim.tracking.grouping import SQUASH, thinned
 from real2sim.tracking.scans import TALLEST, Scan
 
@@ -21,12 +22,16 @@ _HIGHEST_FOOT, _LOWEST_TOP = 1.3, 0.7
 _REMEMBERED = 3
 """Sightings that make up the shape that is looked for."""
 _HIDDEN_SECONDS = 1.2
-_SLACK, _SPEED_DOUBT, _ACCELERATION = 0.5, 1.5, 6.0
+_SLACK, _WALKER_SLACK, _SPEED_DOUBT, _ACCELERATION = 0.8, 0.1, 1.5, 6.0
+"""Metres, m/s and m/s² by which a thing may stray from where it was expected."""
 _VELOCITY_SECONDS = 0.4
 _TOUCHING, _GROWTH = 0.4, 0.7
 """Metres from the shape within which a return is on it, and within which all of a group must lie."""
+_SMALL, _PERSON = 1.5, 0.5
+"""Metres across a group that may be a walker, and the radius that it is then held to. Without one, its shape
+would take in each who brushes past."""
 _MATCHED = 120
-_STRIDE, _FINEST = 0.5, 0.01
+_FINEST = 0.01
 _STEPS = np.indices((3, 3)).reshape(2, -1).T - 1
 _TOLERANCE, _FAR = 0.12, 0.8
 """Metres from its nearest, at which a point begins to cost, and past which it costs no more."""
@@ -55,6 +60,17 @@ def moving_groups(scan: Scan) -> Iterator[Array]:
             yield scan.members[group]
 
 
+def plainness(scan: Scan, rows: Array) -> tuple[bool, float]:
+    """Large groups rank first, by their moving returns. Small ones go by density, as two people who touch
+    are a poor start."""
+    spread, count = _spread(scan, rows), float(scan.fleeting[rows].sum())
+    return (True, count) if spread > _SMALL else (False, count / max(spread, _PERSON) ** 3)
+
+
+def _spread(scan: Scan, rows: Array) -> float:
+    return float(np.linalg.norm(np.ptp(scan.points[rows, :2], axis=0)))
+
+
 def follow(scans: Sequence[Scan], index: int, rows: Array, rivals: Sequence[list[Array]]) -> list[Sighting]:
     """All sightings, in order, of the `rows` of one scan. `rivals` are each scan's `moving_groups`."""
     first = Sighting(scans[index], rows, scans[index].points[rows, :2].mean(axis=0, dtype=float))
@@ -67,7 +83,7 @@ def follow(scans: Sequence[Scan], index: int, rows: Array, rivals: Sequence[list
     return [*reversed(earlier), first, *later]
 
 
-def align(points: Array, onto: Array, shift: Array, stride: float = _STRIDE) -> Array:
+def align(points: Array, onto: Array, shift: Array, stride: float) -> Array:
     """The shift [2], within twice `stride` of the given one, that lays `points` [N, 3] on `onto` [M, 3].
 
     It is a search in ever finer steps. Closest-point iteration would creep along a car's flat back, where
@@ -102,7 +118,7 @@ def _search(
     points = scan.steadied(rows, velocity)
     # Its hidden part would drag the shape toward the part that shows.
     shown = shape[scan.horizon.shows(scan.raised(shape + np.append(guess, 0), guess))]
-    place = align(shown, points, guess, max(_STRIDE, slack / 2)) if len(rows) and len(shown) else guess
+    place = align(shown, points, guess, slack / 2) if len(rows) and len(shown) else guess
     return place, rows, points - np.append(place, 0)
 
 
@@ -116,7 +132,7 @@ def _first_velocity(first: Sighting, beside: Sequence[tuple[Scan, list[Array]]])
         guesses += [
             step / (scan.time - first.scan.time) for step in sorted(toward, key=np.linalg.norm)[:_RIVALS]
         ]
-    best, best_fit = None, 0.3
+    best, best_fit = None, 0.25
     for guess in (guess for guess in guesses if np.linalg.norm(guess) < TOP_SPEED):
         shape, fits, velocities = _shape([first], guess), [], []
         for scan, _ in beside:
@@ -125,21 +141,26 @@ def _first_velocity(first: Sighting, beside: Sequence[tuple[Scan, list[Array]]])
             distances = KDTree(points).query(shape[:: 1 + len(shape) // _MATCHED])[0]
             fits.append(np.exp(-np.square(distances / 0.3)).mean())
             velocities.append((place - first.place) / seconds)
-        if sum(fits) > best_fit:
-            best, best_fit = np.average(velocities, axis=0, weights=fits), sum(fits)
+        # In a line of like cars, the next one fits as well, but at a higher speed.
+        if (fit := sum(fits) * (1 - 0.3 * np.linalg.norm(guess) / TOP_SPEED)) > best_fit:
+            best, best_fit = np.average(velocities, axis=0, weights=fits), fit
     return best
 
 
 def _walk(first: Sighting, velocity: Array, scans: Iterator[Scan]) -> list[Sighting]:
     """The sightings in `scans`, up to the last sure one."""
     path, sure = [first], [first]
+    walks = _spread(first.scan, first.rows) < _SMALL and np.linalg.norm(velocity) < WALKING
+    radius = _PERSON if walks else np.inf
     for scan in scans:
         seconds = scan.time - path[-1].scan.time
         if abs(scan.time - sure[-1].scan.time) > _HIDDEN_SECONDS:
             break
-        slack = _SLACK + abs(seconds) * _SPEED_DOUBT + _ACCELERATION * seconds**2 / 2
+        slack = abs(seconds) * _SPEED_DOUBT + (
+            _WALKER_SLACK if walks else _SLACK + _ACCELERATION * seconds**2 / 2
+        )
         shape = _shape(sure[-_REMEMBERED:], velocity)
-        if sighting := _sight(shape, scan, path[-1].place + velocity * seconds, velocity, slack):
+        if sighting := _sight(shape, scan, path[-1].place + velocity * seconds, velocity, slack, radius):
             path.append(sighting)
         if sighting and sighting.sure:
             before = next(
@@ -150,20 +171,25 @@ def _walk(first: Sighting, velocity: Array, scans: Iterator[Scan]) -> list[Sight
     return sure[1:]
 
 
-def _sight(shape: Array, scan: Scan, guess: Array, velocity: Array, slack: float) -> Sighting | None:
+def _sight(
+    shape: Array, scan: Scan, guess: Array, velocity: Array, slack: float, radius: float
+) -> Sighting | None:
+    """It takes no point further than `radius` from the middle of the shape."""
     place, rows, points = _search(shape, scan, guess, velocity, slack)
-    if np.linalg.norm(place - guess) > slack:
+    if np.linalg.norm(place - guess) > 0.9 * slack:  # It ran into the end of the search.
         return None
     distances = KDTree(shape * SQUASH).query(points * SQUASH)[0]
     groups, touching = scan.groups[rows], distances < _TOUCHING
-    if touching.sum() < 3:
-        return None
     # A group that reaches far from the shape is something else, of which only the touching part may be ours.
     whole = np.zeros(len(rows), bool)
     for group in np.unique(groups[touching]):
         own = groups == group
         if (distances[own] < _GROWTH).sum() > 0.85 * scan.free[scan.members[group]].sum():
             whole |= own
-    mine = whole | touching
-    sure = whole.sum() > 0.5 * mine.sum() or scan.fleeting[rows[mine]].mean() > _FLEETING
+    mine = (whole | touching) & (
+        np.linalg.norm(points[:, :2] - np.median(shape[:, :2], axis=0), axis=1) < radius
+    )
+    if mine.sum() < 3:
+        return None
+    sure = whole[mine].sum() > 0.5 * mine.sum() or scan.fleeting[rows[mine]].mean() > _FLEETING
     return Sighting(scan, rows[mine], place, bool(sure))

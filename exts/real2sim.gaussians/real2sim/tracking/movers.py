@@ -10,7 +10,7 @@ from real2sim.scene.poses import Trajectory, rigid
 from real2sim.scene.vehicles.bodywork import is_vehicle
 from real2sim.support.arrays import Array
 from real2sim.tracking.boxing import Box, extents, level_poses, moving_box, squaring_turn, turned
-from real2sim.tracking.following import Sighting, align, follow, moving_groups
+from real2sim.tracking.following import Sighting, align, follow, moving_groups, plainness
 from real2sim.tracking.grouping import thinned
 from real2sim.tracking.scans import Scan
 
@@ -19,8 +19,8 @@ _LEAST_TRAVEL, _LEAST_SPEED, _BRIEF_TRAVEL = 1.2, 0.9, 0.35
 """It must go the first metres; or if it is seen too briefly for that, at this speed and the last metres."""
 _LEAST_FLEETING = 0.4
 """The share of its returns that were seen through, while it moves."""
-_SHAPE_VOXEL, _SHARPER = 0.2, 0.8
-"""Carried along with it, its returns must fill at most this share of the voxels that they do as they lie."""
+_SQUARE, _SHARPER = 0.2, 0.8
+"""Carried along with it, its returns must cover at most this share of the squares that they do as they lie."""
 _MOVING = 0.7
 """The m/s from which travel gives a heading."""
 _HEADING_SECONDS = 0.35
@@ -36,7 +36,7 @@ def find_movers(scans: Sequence[Scan]) -> list[Track]:
     """Without ids, and level in the steady world. The plainest go first, and claim their returns."""
     groups = [list(moving_groups(scan)) for scan in scans]
     seeds = [(index, rows) for index, each in enumerate(groups) for rows in each]
-    seeds.sort(key=lambda seed: -int(scans[seed[0]].fleeting[seed[1]].sum()))
+    seeds.sort(key=lambda seed: plainness(scans[seed[0]], seed[1]), reverse=True)
     tried = {scan: np.zeros(len(scan.points), bool) for scan in scans}
     tracks = []
     for index, rows in seeds:
@@ -96,7 +96,12 @@ def _really_moves(sightings: Sequence[Sighting]) -> bool:
     moving = np.flatnonzero(course.moving).tolist()
     as_seen = np.concatenate([sightings[index].scan.points[sightings[index].rows] for index in moving])
     carried = np.concatenate([course.local(index) for index in moving])
-    return len(thinned(carried, _SHAPE_VOXEL)) < _SHARPER * len(thinned(as_seen, _SHAPE_VOXEL))
+    return _footprint(carried) < _SHARPER * _footprint(as_seen)
+
+
+def _footprint(points: Array) -> int:
+    """The squares that they cover, on a slanted lattice, since a side along its lines would count twice."""
+    return len(thinned(turned(points * (1, 1, 0), 0.5), _SQUARE))
 
 
 def _boxed(sightings: Sequence[Sighting], scans: Sequence[Scan]) -> Track:
