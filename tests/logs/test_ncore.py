@@ -242,7 +242,7 @@ def test_a_missing_image_or_sweep_costs_its_frame(folders, caplog):
     sorted(folders.glob("*/lidars/roof/frames/*/ray_bundle/direction/0.0"))[2].unlink()
     log = check_log(read_log(folders), range(3), ["front"])
     assert (list(log.cameras[0].images), list(log.lidars[0].sweeps)) == ([0, 2], [0, 1])
-    assert "the image is missing" in caplog.text
+    assert "is missing, and frame 1 goes without it" in caplog.text
 
 
 @pytest.mark.parametrize("suffix", ["json", "ncore4-front.zarr.itar"])

@@ -58,8 +58,9 @@ def cut_jpeg(path):
 
 
 def test_a_missing_file_costs_its_frame_and_a_warning(tiny_kitti, caplog):
-    for name in (IMAGE, SWEEP, SWEEP.replace("1.bin", "3.bin")):
+    for name in (IMAGE, SWEEP):
         (tiny_kitti / name).unlink()
+    np.full((5, 4), np.nan, "<f4").tofile(tiny_kitti / SWEEP.replace("1.bin", "3.bin"))
     log = check_log(read_log(tiny_kitti), range(4), ["image_02", "image_03"])
     assert [list(camera.images) for camera in log.cameras] == [[0, 2, 3], [0, 1, 2, 3]]
     assert list(log.lidars[0].sweeps) == [0, 2]
@@ -74,7 +75,12 @@ def test_a_missing_file_costs_its_frame_and_a_warning(tiny_kitti, caplog):
     ("name", "damage", "cause"),
     [
         (SWEEP, lambda path: cut(path, 5), "truncated: 27 bytes"),
-        (SWEEP, lambda path: cut(path, 32), "empty"),
+        (SWEEP, lambda path: np.random.default_rng(0).normal(0, 9, (99, 4)).tofile(path), "not float32"),
+        (
+            SWEEP,
+            lambda path: np.float32(np.random.default_rng(0).normal(0, 9, (96, 3))).tofile(path),
+            "4 values",
+        ),
         (IMAGE, lambda path: cut_jpeg(path), "truncated"),
         (IMAGE, lambda path: cut(path, 30), "cannot be read"),
         (IMAGE, lambda path: path.write_text("<html>"), "not a PNG"),
@@ -136,8 +142,18 @@ def test_a_sensor_whose_pose_is_inverted_is_named(manifest, save_plain, caplog):
     camera = replace(camera, ego_from_camera=np.linalg.inv(camera.ego_from_camera))
     check_log(replace(log, cameras=(camera,)), [0], ["front"], sweeps=False)
     assert "camera front looks inverted" in caplog.text
+    check_log(
+        replace(log, cameras=(replace(camera, ego_from_camera=np.eye(4)),)), [0], ["front"], sweeps=False
+    )
+    assert "camera front look wrong: it is facing the sky" in caplog.text
 
 
 def test_a_real_drive_raises_no_doubt(kitti_drive, caplog):
     check_log(read_log(kitti_drive), range(0, 50, 7), ["image_02", "image_03"])
     assert not caplog.records
+
+
+def test_real_logs_by_their_inner_folders(shared_data, tmp_path):
+    assert read_log(shared_data / "logs/nuscenes/v1.0-mini").layout == "nuscenes"
+    (tmp_path / "link").symlink_to(shared_data / "logs/kitti_tracking/training/image_02/0000")
+    assert read_log(tmp_path / "link").layout == "kitti-tracking"

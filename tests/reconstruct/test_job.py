@@ -236,6 +236,18 @@ def test_a_log_without_tracks_gets_them_and_takes_them_back_corrected(street_log
     assert second.tracks is None
 
 
+def test_a_checkpoint_is_refused_once_a_track_has_been_moved(street_log, tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        reconstruct_scene(street_log, tmp_path / "s.usdz", **QUICK, progress=interrupt_at(0.1, signal.SIGINT))
+    lead, *others = read_log(street_log).tracks
+    path = replace(
+        lead.trajectory, world_from_body=lead.trajectory.world_from_body @ rigid(translation=(1, 0, 0))
+    )
+    log = variant(street_log, tmp_path, tracks=(replace(lead, trajectory=path), *others))
+    with pytest.raises(InputError, match="checkpoint"):
+        reconstruct_scene(log, tmp_path / "s.usdz", **QUICK, resume=True)
+
+
 def test_a_missing_image_and_sweep_cost_their_frames(street_log, tmp_path, caplog):
     log = read_log(shutil.copytree(street_log, tmp_path / "log"))
     for capture in (log.cameras[0].images[1], log.lidars[0].sweeps[2]):

@@ -149,7 +149,7 @@ def reconstruction(result: Reconstruction) -> str:
         f"{result.seconds:.0f} s\nActors: {shortlist(result.actors)}"
     ) + (
         f"\nTheir tracks are in {result.tracks}; to use a corrected copy, add --tracks FILE"
-        if result.tracks
+        if result.tracks and result.actors
         else ""
     )
 

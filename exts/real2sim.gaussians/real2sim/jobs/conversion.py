@@ -1,5 +1,6 @@
 """Splat files, meshes and scenes into one another, by extension."""
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,6 +29,8 @@ from real2sim.support.files import atomic_output, check_writable
 
 OUTPUT_SUFFIXES = (".ply", ".spz", *USD_SUFFIXES)
 
+_log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Conversion:
@@ -35,7 +38,7 @@ class Conversion:
     gaussians: int
     actors: tuple[str, ...]
     up: str | None
-    """The output's up axis, if it is known."""
+    """The up axis that the output states, if any."""
 
 
 @dataclass(frozen=True)
@@ -154,12 +157,19 @@ def _write_still(request: _Request, file: SplatFile, scene: SceneStage | None = 
         scale = request.size / float(fit_box(file.gaussians, upright_from(old_up)).size.max())
     new_from_old = rigid(turn).round(12) @ np.diag([scale, scale, scale, 1])
     gaussians, up = mapped(up_to_degree(file.gaussians, request.degree), new_from_old), new_up or file.up
+    # SPZ and USD always state an up axis, whatever the coordinates are.
+    stated = {".ply": up, ".spz": "y"}.get(output.suffix.lower(), "y" if up == "y" else "z")
+    if stated not in (None, up):
+        _log.warning(
+            "%s: says that %s is up, but the splats keep %s; to turn them, add --to-up %s",
+            *(output, stated, f"{up} up" if up else f"their own, usually {USUAL_UP}", stated),
+        )
 
     if request.to_usd:
         keeps_unit = not (request.scale or request.size)
         metres = UsdGeom.GetStageMetersPerUnit(scene.stage) if scene and keeps_unit else 1.0
         cameras = still_cameras(scene, request.time or 0.0, new_from_old) if scene else []
-        with plain_stage(gaussians, cameras, output, up="y" if up == "y" else "z", metres=metres) as stage:
+        with plain_stage(gaussians, cameras, output, up=stated or "z", metres=metres) as stage:
             if request.cut is not None:
                 unit_from_old = unit_box(request.cut, old_up, request.source.path)
                 _cut(request, stage, unit_from_old @ np.linalg.inv(new_from_old))
@@ -170,7 +180,7 @@ def _write_still(request: _Request, file: SplatFile, scene: SceneStage | None = 
                 write_ply(gaussians, up, stream)
             else:
                 write_spz(gaussians, stream, output)
-    return Conversion(output, len(gaussians), (), up)
+    return Conversion(output, len(gaussians), (), stated)
 
 
 def _cut(request: _Request, stage: Usd.Stage, unit_from_stage: Array) -> None:

@@ -10,12 +10,16 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from real2sim.logs.model import Capture
-from real2sim.logs.text import reading
+from real2sim.logs.text import MissingFileError, reading
 from real2sim.scene.lenses import Lens
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 
 MAX_SWEEP_POINTS = 20_000_000
+_MAX_RANGE = 2000
+"""Metres."""
+_MOST_FAR, _MOST_NEGATIVE = 0.01, 0.05
+"""The shares of a sweep's points that may lie past that, and have an intensity below zero."""
 _IMAGE_FORMATS = ("PNG", "JPEG", "WEBP")
 
 
@@ -32,7 +36,8 @@ def embedded_image_capture(time: float, path: Path, lens: Lens, fetch: Callable[
 def usable_points(points: Array, max_intensity: float = 1.0) -> Array:
     """A sweep [N, 4 or 5] as `Capture.load` gives it, from one with intensities up to `max_intensity`."""
     # Drivers write a ray without a return as NaN, or as the sensor's own position.
-    points = points[np.isfinite(points).all(axis=1) & points[:, :3].any(axis=1)].astype(np.float32)
+    returned = np.isfinite(points[:, 3:]).all(axis=1) & points[:, :3].any(axis=1)
+    points = points[returned & (np.abs(points[:, :3]) <= _MAX_RANGE).all(axis=1)].astype(np.float32)
     points[:, 3] = np.clip(points[:, 3] / max_intensity, 0.0, 1.0)
     return points
 
@@ -43,7 +48,7 @@ def sweep_capture(
     """A file of little-endian float32, `columns` to a point: x, y, z, intensity up to `max_intensity` and,
     if `timed`, seconds after `time`. Further columns are left out."""
     load = partial(_load_sweep, path, max_intensity, columns, 5 if timed else 4)
-    return Capture(time, path, load, partial(_check_sweep, path, 4 * columns))
+    return Capture(time, path, load, partial(_check_sweep, path, load))
 
 
 @contextmanager
@@ -79,20 +84,31 @@ def _load_image(path: Path, lens: Lens, content: BytesIO | None = None) -> Array
         return np.array(image.convert("RGB"))
 
 
-def _check_sweep(path: Path, point_bytes: int) -> None:
-    with reading(path, "sweep"), path.open("rb") as file:
-        size = file.seek(0, 2)
-    if size == 0:
-        raise InputError(f"{path}: the sweep is empty")
-    if size % point_bytes:
-        raise InputError(
-            f"{path}: the sweep is truncated: {size} bytes is not a whole number of {point_bytes}-byte points"
-        )
-    if size > MAX_SWEEP_POINTS * point_bytes:
-        raise InputError(f"{path}: the sweep has more than the limit of {MAX_SWEEP_POINTS:,} points")
-
-
 def _load_sweep(path: Path, max_intensity: float, columns: int, used: int) -> Array:
-    _check_sweep(path, 4 * columns)
-    with reading(path, "sweep"):
-        return usable_points(np.fromfile(path, "<f4").reshape(-1, columns)[:, :used], max_intensity)
+    with reading(path, "sweep"), path.open("rb") as file:
+        size, point_bytes = file.seek(0, 2), 4 * columns
+        if size % point_bytes:
+            raise InputError(
+                f"{path}: the sweep is truncated: "
+                f"{size} bytes is not a whole number of {point_bytes}-byte points"
+            )
+        if size > MAX_SWEEP_POINTS * point_bytes:
+            raise InputError(f"{path}: the sweep has more than the limit of {MAX_SWEEP_POINTS:,} points")
+        file.seek(0)
+        points = np.fromfile(file, "<f4").reshape(-1, columns)[:, :used]
+    # The file has no header, so only its values can show that it holds something else.
+    far = np.isfinite(points[:, :3]) & (np.abs(points[:, :3]) > _MAX_RANGE)
+    if far.sum() > _MOST_FAR * len(points):
+        raise InputError(
+            f"{path}: the sweep is corrupt, or not float32 in metres: it reaches past {_MAX_RANGE} m"
+        )
+    if (points[:, 3] < 0).sum() > _MOST_NEGATIVE * len(points) and np.ptp(points[points[:, 3] < 0, 3]) > 1:
+        raise InputError(
+            f"{path}: the sweep does not have {columns} values a point: its intensities are negative"
+        )
+    return usable_points(points, max_intensity)
+
+
+def _check_sweep(path: Path, load: Callable[[], Array]) -> None:
+    if not len(load()):
+        raise MissingFileError(f"{path}: the sweep is empty")

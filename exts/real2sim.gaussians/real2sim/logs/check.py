@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -26,7 +25,7 @@ def check_log(
     """The log without the images of `cameras`, and the sweeps, that are missing in `frames`.
 
     Those get a warning, as does what is possible but unlikely. The first malformed file raises `InputError`.
-    Only each LiDAR's first sweep is decoded in full, and no file of another frame or camera is opened.
+    No file of another frame or camera is opened.
     """
     known = [camera.name for camera in log.cameras]
     for name in cameras:
@@ -42,13 +41,13 @@ def check_log(
             if camera.mask and camera.mask.check:
                 camera.mask.check()
             images, skies = (
-                _present(camera.images, frames, "image"),
-                _present(camera.skies, frames, "sky mask"),
+                _present(camera.images, frames),
+                _present(camera.skies, frames),
             )
             camera = replace(camera, images=images, skies=skies)
             doubt_camera_pose(log, camera)
         checked_cameras.append(camera)
-    lidars = [replace(each, sweeps=_present(each.sweeps, frames, "sweep")) for each in log.lidars if sweeps]
+    lidars = [replace(each, sweeps=_present(each.sweeps, frames)) for each in log.lidars if sweeps]
     for lidar in lidars:
         if captures := [lidar.sweeps[frame] for frame in frames if frame in lidar.sweeps]:
             _doubt_sweep_sizes([capture for capture in captures if capture.check])
@@ -58,22 +57,20 @@ def check_log(
     return replace(log, cameras=tuple(checked_cameras), lidars=tuple(lidars) if sweeps else log.lidars)
 
 
-def _present(captures: dict[int, Capture], frames: Sequence[int], what: str) -> dict[int, Capture]:
-    def missing_file(frame: int) -> Path | None:
+def _present(captures: dict[int, Capture], frames: Sequence[int]) -> dict[int, Capture]:
+    def lack(frame: int) -> MissingFileError | None:
         try:
             if (capture := captures.get(frame)) and capture.check:
                 capture.check()
-        except MissingFileError:
-            return captures[frame].path
+        except MissingFileError as error:
+            return error
         return None
 
-    lost = {
-        frame: path for frame, path in zip(frames, parallel_map(missing_file, frames), strict=True) if path
-    }
+    lost = {frame: error for frame, error in zip(frames, parallel_map(lack, frames), strict=True) if error}
     if lost:
-        frame, path = next(iter(lost.items()))
+        frame, error = next(iter(lost.items()))
         more = f" ({len(lost)} frames do, up to {max(lost)})" if len(lost) > 1 else ""
-        _log.warning("%s: the %s is missing, and frame %d goes without it%s", path, what, frame, more)
+        _log.warning("%s, and frame %d goes without it%s", error, frame, more)
     return {frame: capture for frame, capture in captures.items() if frame not in lost}
 
 

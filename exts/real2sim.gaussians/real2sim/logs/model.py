@@ -29,7 +29,7 @@ class Capture:
     in seconds after `time`.
     """
     check: Callable[[], object] | None = None
-    """Raises `InputError` for the faults that show without decoding it: absence, truncation, a wrong size."""
+    """Raises `InputError` for the faults that show quickly: absence, truncation, a wrong size."""
 
 
 @dataclass(frozen=True, eq=False)

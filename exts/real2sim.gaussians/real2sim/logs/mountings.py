@@ -16,6 +16,8 @@ from real2sim.support.arrays import Array
 _CAMERA_HEIGHT = 3.0
 """Metres above the road within which a vehicle has its lowest camera."""
 _GROUND_RADIUS = 12.0
+_OVERTURNED = 0.8
+"""How nearly the foot of a picture, or its axis, may point up."""
 _TOLERANCE = 6.0
 """Degrees by which a sensor may disagree with the poses. Their own drift accounts for half of that."""
 _PAIRS, _BASELINE = 5, 1.2
@@ -42,6 +44,9 @@ def doubt_camera_pose(log: DriveLog, camera: LogCamera) -> None:
             log.path,
             camera.name,
         )
+    elif camera.ego_from_camera[2, 1:3].max() > _OVERTURNED:
+        way = "upside down" if camera.ego_from_camera[2, 1] > _OVERTURNED else "facing the sky"
+        _warn(log, f"camera {camera.name}", f"it is {way}, given that it has y down and z forward")
 
 
 def doubt_lidar_pose(log: DriveLog, lidar: LogLidar, points: Array) -> None:

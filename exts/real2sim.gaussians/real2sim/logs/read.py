@@ -23,6 +23,8 @@ _LAYOUTS = {
     "colmap.reader": "COLMAP",
 }
 """Modules whose `sequences(path)` tells the logs at a file or folder. The first that finds any is used."""
+_BESIDE_A_MANIFEST = "nuscenes.reader", "plain.reader"
+"""It speaks for its folder, whatever layout the files there are in. But nuScenes has a table of its name."""
 _SEARCH_DEPTH = 3
 """How far below the named folder a log may lie: Argoverse's are under its root, `sensor` and a split."""
 
@@ -54,8 +56,7 @@ def read_log(path: Path | str, *, sequence: str | None = None) -> DriveLog:
 
 def _find(path: Path, depth: int) -> _Found:
     try:
-        # A manifest speaks for its folder, whatever other layout the files in it are in.
-        for module in ["plain.reader"] if (path / MANIFEST_NAME).is_file() else _LAYOUTS:
+        for module in _BESIDE_A_MANIFEST if (path / MANIFEST_NAME).is_file() else _LAYOUTS:
             here: Sequences = import_module(f"{__package__}.{module}").sequences(path)
             if here:
                 return {(path, name): read for name, read in here.items()}

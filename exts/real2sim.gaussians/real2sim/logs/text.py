@@ -13,7 +13,7 @@ MAX_TEXT_BYTES = 64 * 2**20
 
 
 class MissingFileError(InputError):
-    """Unlike a malformed image or sweep, a missing one costs only its frame."""
+    """Unlike a malformed image or sweep, a missing or empty one costs only its frame."""
 
 
 @contextmanager

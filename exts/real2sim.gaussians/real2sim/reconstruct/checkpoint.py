@@ -84,7 +84,7 @@ def load_checkpoint(path: Path, recording: Recording, degree: int, device: str) 
                 )
             if saved["fingerprint"] != _fingerprint(recording, degree):
                 raise InputError(
-                    f"{path}: was made from another log or with other options; repeat those, or drop --resume"
+                    f"{path}: was made from another log, tracks or options; repeat those, or drop --resume"
                 )
             return _restore(dict(saved), recording, degree, device)
     except InputError:
@@ -190,8 +190,11 @@ def _bodywork(saved: dict[str, Array], actor: int, box: tuple[float, float, floa
 
 def _fingerprint(recording: Recording, degree: int) -> str:
     """Tells one job from another, wherever the log has moved to."""
-    tracks = [(boxes.track.id, boxes.track.size, len(boxes.frames)) for boxes in recording.boxes]
+    tracks = [
+        (boxes.track.id, boxes.track.label, boxes.track.size, len(boxes.frames)) for boxes in recording.boxes
+    ]
     digest = hashlib.sha256(repr((recording.selection, degree, tracks, len(recording.photos))).encode())
-    digest.update((recording.logged_ego.round(3) + 0.0).tobytes())
+    for poses in (recording.logged_ego, *(boxes.ego_from_box for boxes in recording.boxes)):
+        digest.update((poses.round(3) + 0.0).tobytes())
     digest.update(recording.photos[0].image.tobytes())
     return digest.hexdigest()

@@ -29,7 +29,10 @@ def with_chosen_tracks(
             raise InputError(
                 f"{file}: --tracks already stands in for the log's own; leave out --ignore-tracks"
             )
-        return replace(log, tracks=read_tracks(Path(file), log)), None
+        tracks = read_tracks(Path(file), log)
+        if tracks and all(set(frames).isdisjoint(log.frames_of(track)) for track in tracks):
+            _log.warning("%s: none of its tracks is in frames %d to %d", file, frames[0], frames[-1])
+        return replace(log, tracks=tracks), None
     if log.tracks and not ignore_own:
         return log, None
     if not any(lidar.sweeps for lidar in log.lidars):

@@ -20,7 +20,7 @@ _LEAST_TRAVEL, _LEAST_SPEED, _BRIEF_TRAVEL = 1.2, 0.9, 0.35
 _LEAST_FLEETING = 0.4
 """The share of its returns that were seen through, while it moves."""
 _SQUARE, _SHARPER = 0.2, 0.8
-"""Carried along with it, its returns must cover at most this share of the squares that they do as they lie."""
+"""Carried along with it, its returns cover at most this share of the squares that they do as they lie."""
 _MOVING = 0.7
 """The m/s from which travel gives a heading."""
 _HEADING_SECONDS = 0.35

@@ -88,7 +88,11 @@ def _image_folder(folder: Path, settings: Settings) -> Path:
         places = [folder / settings.images.replace("\\", "/")]
     else:
         named = Path(os.path.abspath(folder))  # noqa: PTH100 (it undoes "..", but follows no link)
-        places = [each / "images" for each in (named, *named.parents[:_IMAGES_WITHIN])]
+        places = [
+            each / "images"
+            for own in (named, folder.resolve())
+            for each in (own, *own.parents[:_IMAGES_WITHIN])
+        ]
     for images in filter(os.path.isdir, places):
         return images
     raise InputError(

@@ -27,7 +27,9 @@ def read_timestamps(path: Path, frames: int | None = None, *, repeats: bool = Fa
     if frames is None or len(times) == frames:
         return dict(enumerate(times))
     if not max(stamps) < frames <= len(lines):
-        raise InputError(f"{path}: holds {len(times)} timestamps, but the drive has {frames} frames")
+        raise InputError(
+            f"{path}: holds {len(times)} timestamps, but the drive has {frames} by its first camera"
+        )
     return stamps
 
 

@@ -1,5 +1,6 @@
 """A sequence of KITTI's tracking benchmark: part of a raw drive, regrouped and without its timestamps."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -37,9 +38,9 @@ _LABEL_COLUMNS = 17
 
 def sequences(path: Path) -> Sequences:
     """Those of a split's folder, such as `training`, or the one that owns a folder or file in it."""
-    place = path.absolute()
-    if re.fullmatch(_ENTRIES.get(place.parent.name, "(?!)"), place.name):
-        return {"": partial(read_sequence, place.parent.parent, place.stem)}
+    for place in (path.absolute(), Path(os.path.realpath(path))):
+        if re.fullmatch(_ENTRIES.get(place.parent.name, "(?!)"), place.name):
+            return {"": partial(read_sequence, place.parent.parent, place.stem)}
     names = {
         entry.stem
         for folder, pattern in _ENTRIES.items()
