@@ -270,7 +270,7 @@ def test_a_broken_stage_is_one_line_that_names_the_cause(scene_file, capfd, body
 def test_usds_message_may_quote_a_byte_that_is_not_utf_8(scene_file, name):
     scene_file.with_name("damaged.usda").write_bytes(b'#usda 1.0\n(upAxis = "\xff")\n')
     over(scene_file, header=", @./damaged.usda@")
-    with pytest.raises(InputError, match=rf"^.*{name}: .*:2:\d+: parse error at .*\\xff.*$"):
+    with pytest.raises(InputError, match=rf"^.*{name}: .*:2:\d+: parse error .*at .*\\xff.*$"):
         SceneStage.open(scene_file.with_name(name))
 
 

@@ -84,7 +84,8 @@ def load_checkpoint(path: Path, recording: Recording, degree: int, device: str) 
                 )
             if saved["fingerprint"] != _fingerprint(recording, degree):
                 raise InputError(
-                    f"{path}: was made from another log, tracks or options; repeat those, or drop --resume"
+                    f"{path}: was made from another log or tracks, or with other options; "
+                    "repeat those, or drop --resume"
                 )
             return _restore(dict(saved), recording, degree, device)
     except InputError:
