@@ -6,8 +6,8 @@ from scipy.spatial.transform import Rotation
 
 from real2sim.scene.cameras import Exposure
 from real2sim.scene.lenses import Lens
-from real2sim.scene.model import RigCamera
 from real2sim.scene.poses import rigid
+from real2sim.scene.rigs import RigCamera
 from real2sim.scene.snapshot import Sky
 from real2sim.stage.write import write_scene
 from tests.scenes import EGO_FROM_CAMERA, FRAME_TIMES, small_scene

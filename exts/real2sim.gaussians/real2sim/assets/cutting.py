@@ -13,8 +13,9 @@ from real2sim.assets.transforming import mapped, upright_from
 from real2sim.scene.cameras import Exposure
 from real2sim.scene.gaussians import joined
 from real2sim.scene.lenses import Lens
-from real2sim.scene.model import Actor, RigCamera
+from real2sim.scene.model import Actor
 from real2sim.scene.poses import Trajectory, looking_at, rigid, transform_points
+from real2sim.scene.rigs import RigCamera
 from real2sim.stage.exporting import add_actor, add_camera
 from real2sim.stage.layers import editable_prim
 from real2sim.stage.read import SceneStage

@@ -9,8 +9,8 @@ from pxr import Usd, UsdGeom
 from real2sim.assets.splats import SplatFile
 from real2sim.assets.transforming import mapped
 from real2sim.scene.gaussians import Gaussians, joined, wave_weights
-from real2sim.scene.model import RigCamera
 from real2sim.scene.poses import split_pose
+from real2sim.scene.rigs import RigCamera
 from real2sim.scene.snapshot import Placed
 from real2sim.stage.actors import StageActor
 from real2sim.stage.contents import find_contents

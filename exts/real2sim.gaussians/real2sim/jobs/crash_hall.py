@@ -10,8 +10,9 @@ from real2sim.reconstruct.vehicles.skin import Patches, Skin, Tiles
 from real2sim.scene.cameras import Exposure
 from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
 from real2sim.scene.lenses import Lens
-from real2sim.scene.model import Actor, Mesh, RigCamera, Scene, Vehicle
+from real2sim.scene.model import Actor, Mesh, Scene, Vehicle
 from real2sim.scene.poses import Trajectory, looking_at
+from real2sim.scene.rigs import RigCamera
 from real2sim.scene.shadows import Sunlight
 from real2sim.scene.snapshot import Sky
 from real2sim.scene.vehicles.bodywork import Bodywork

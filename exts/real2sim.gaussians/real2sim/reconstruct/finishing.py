@@ -18,8 +18,9 @@ from real2sim.reconstruct.step import STAMP_LEAD
 from real2sim.reconstruct.vehicles.fleet import Fleet
 from real2sim.reconstruct.vehicles.measuring import returns_on
 from real2sim.scene.gaussians import Gaussians, Provenance, joined
-from real2sim.scene.model import Actor, RigCamera, RigLidar, Scene
+from real2sim.scene.model import Actor, Scene
 from real2sim.scene.poses import Trajectory, rigid
+from real2sim.scene.rigs import RigCamera, RigLidar
 from real2sim.scene.snapshot import Sky
 from real2sim.support.names import shortlist
 from real2sim.support.progress import Progress, silent

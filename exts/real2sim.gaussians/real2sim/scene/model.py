@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from real2sim.scene.cameras import Exposure
 from real2sim.scene.gaussians import Gaussians
-from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import Trajectory
+from real2sim.scene.rigs import RigCamera, RigLidar
 from real2sim.scene.shadows import Sunlight
 from real2sim.scene.snapshot import Sky
 from real2sim.scene.vehicles.bodywork import Bodywork
@@ -71,25 +70,6 @@ class Actor:
     or, if it bends, in their means."""
     bent: dict[float, Array] = field(default_factory=dict)
     """The means [N, 3] of its Gaussians by time, if it is not rigid."""
-
-
-@dataclass(frozen=True, eq=False)
-class RigCamera:
-    name: str
-    lens: Lens
-    ego_from_camera: Array
-    exposures: tuple[Exposure, ...]
-    """One for each frame."""
-    trained: bool = True
-    """Whether reconstruction read its images."""
-    mask: Array | None = None
-    """[h, w] bool over the whole image, at any size: where it sees its own vehicle, or nothing."""
-
-
-@dataclass(frozen=True, eq=False)
-class RigLidar:
-    name: str
-    ego_from_lidar: Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from pxr import Gf, Sdf, Usd, UsdGeom, Vt
 
 from real2sim.scene.cameras import Exposure, View, travel_of
 from real2sim.scene.lenses import MAX_IMAGE_SIDE, MAX_READOUT, Lens, LensModel
-from real2sim.scene.model import RigCamera
+from real2sim.scene.rigs import RigCamera
 from real2sim.stage.schema import CAMERA_API, apply_api, authored, own_attribute
 from real2sim.stage.space import (
     set_transform,

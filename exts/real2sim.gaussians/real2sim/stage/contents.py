@@ -34,6 +34,7 @@ class Contents:
     actors: list[Usd.Prim] = field(default_factory=list)
     removed_actors: list[Usd.Prim] = field(default_factory=list)
     cameras: list[Usd.Prim] = field(default_factory=list)
+    lidars: list[Usd.Prim] = field(default_factory=list)
     domes: list[Usd.Prim] = field(default_factory=list)
     roads: list[Usd.Prim] = field(default_factory=list)
     walls: list[Usd.Prim] = field(default_factory=list)
@@ -88,6 +89,7 @@ def find_contents(stage: Usd.Stage) -> Contents:
             ),
             (found.actors, has_api(prim, schema.ACTOR_API)),
             (found.cameras, prim.IsA(UsdGeom.Camera)),
+            (found.lidars, has_api(prim, schema.LIDAR_API)),
             (found.domes, kind in DOME_TYPES),
             (found.roads, kind == "Mesh" and has_api(prim, schema.ROAD_API)),
             (found.walls, is_wall(prim)),

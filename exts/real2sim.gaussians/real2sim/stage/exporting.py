@@ -11,7 +11,8 @@ from pxr import Ar, Sdf, Usd, UsdGeom, UsdUtils, Vt
 
 from real2sim.scene.gaussians import Gaussians
 from real2sim.scene.materials import AnyMaterial
-from real2sim.scene.model import Actor, RigCamera
+from real2sim.scene.model import Actor
+from real2sim.scene.rigs import RigCamera
 from real2sim.stage import schema
 from real2sim.stage.cameras import define_camera
 from real2sim.stage.contents import find_contents

@@ -19,6 +19,7 @@ from real2sim.scene.model import Collider, Mesh
 from real2sim.scene.poses import transform_points
 from real2sim.scene.shadows import Sunlight
 from real2sim.scene.snapshot import Placed, Snapshot
+from real2sim.scene.weather import Weather
 from real2sim.stage import schema
 from real2sim.stage.actors import StageActor
 from real2sim.stage.cameras import has_rolling_shutter, read_view
@@ -29,16 +30,25 @@ from real2sim.stage.opening import open_stage
 from real2sim.stage.schema import authored, has_api
 from real2sim.stage.shadows import ShadowCaster, sun_of
 from real2sim.stage.sky import SkyReader
-from real2sim.stage.space import is_drawn, lineage, source_name, twist_of, world_from_prim, world_mesh
+from real2sim.stage.space import (
+    is_drawn,
+    lineage,
+    source_name,
+    twist_of,
+    without_scale,
+    world_from_prim,
+    world_mesh,
+)
 from real2sim.stage.splats import SplatReader
 from real2sim.stage.walls import drawn_box
+from real2sim.stage.weather import read_weather
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError, unknown_name
 
 MAX_FRAMES = 1_000_000
 
 _Reader = TypeVar("_Reader", SplatReader, SkyReader)
-_DERIVED = ("_contents", "_splats", "_skies", "_cameras", "actors")
+_DERIVED = ("_contents", "_splats", "_skies", "_cameras", "_lidars", "actors")
 _MAX_RESCALE = 20.0
 """A whole scene that is this many times larger or smaller is in the wrong units."""
 
@@ -143,6 +153,42 @@ class SceneStage:
         return prim
 
     @property
+    def lidar_names(self) -> tuple[str, ...]:
+        return tuple(self._lidars)
+
+    def lidar_prim(self, lidar: str) -> Usd.Prim:
+        if lidar not in self._lidars:
+            raise unknown_name("LiDAR", lidar, self._lidars, self.source)
+        return self._lidars[lidar]
+
+    @property
+    def sensor_prims(self) -> tuple[Usd.Prim, ...]:
+        """The rig's cameras, then its LiDARs."""
+        cameras = (prim for prim in self._contents.cameras if has_api(prim, schema.CAMERA_API))
+        return (*cameras, *self._contents.lidars)
+
+    @property
+    def ego_prim(self) -> Usd.Prim | None:
+        """What carries the rig."""
+        for sensor in self.sensor_prims[:1]:
+            carriers = (prim for prim in lineage(sensor.GetParent()) if not has_api(prim, schema.RIG_API))
+            return next(carriers, None)
+        return None
+
+    def world_from_ego(self, time_s: float) -> Array:
+        """[4, 4] rigid. A stage with no rig has its ego at the origin."""
+        ego = self.ego_prim
+        return without_scale(world_from_prim(ego, time_s)) if ego else np.eye(4)
+
+    @property
+    def root_prim(self) -> Usd.Prim:
+        """That of the first scene, or else the top prim over the first splats."""
+        return self._contents.scenes[0] if self._contents.scenes else [*lineage(self.splat_prims[0])][-1]
+
+    def weather(self, time_s: float = 0.0) -> Weather:
+        return read_weather(self._contents.scenes or [self.root_prim], time_s)
+
+    @property
     def splat_prims(self) -> tuple[Usd.Prim, ...]:
         """The active ones, visible or not."""
         return (*self._contents.splats, *self._contents.shadows)
@@ -174,11 +220,14 @@ class SceneStage:
         """The instance number for a new actor."""
         return max([self._contents.next_instance(), *(actor.instance + 1 for actor in self.actors)])
 
-    def snapshot(self, time_s: float, *, walls: bool = True) -> Snapshot:
-        """Everything drawn at that time. A prim's `Gaussians` stay one object until its arrays change."""
+    def snapshot(self, time_s: float, *, walls: bool = True, moving: bool = False) -> Snapshot:
+        """Everything drawn at that time. A prim's `Gaussians` stay one object until its arrays change.
+
+        Parts have their velocities if the stage has a rolling shutter, or with `moving`, as a LiDAR needs.
+        """
         instances = {actor.prim.GetPath(): actor.instance for actor in self.actors}
         parts: list[Placed] = []
-        rolling = any(map(has_rolling_shutter, self._contents.cameras))
+        rolling = moving or any(map(has_rolling_shutter, self._contents.cameras))
         for reader, owner in self._splats:
             if is_drawn(reader.prim, time_s):
                 part = reader.placed(time_s, instance=instances.get(owner, 0))
@@ -269,7 +318,8 @@ class SceneStage:
         return self._contents.roads or [reader.prim for reader, owner in self._splats if owner is None]
 
     def _road_friction(self) -> float:
-        return next((surface_friction(road, ROAD_FRICTION) for road in self._contents.roads), ROAD_FRICTION)
+        dry = next((surface_friction(road, ROAD_FRICTION) for road in self._contents.roads), ROAD_FRICTION)
+        return dry * self.weather().grip
 
     def _has_outgrown(self, bake: Sdf.Layer) -> bool:
         """Whether the scene, less the samples of `bake`, is no longer the one that was simulated."""
@@ -301,8 +351,11 @@ class SceneStage:
 
     @cached_property
     def _cameras(self) -> dict[str, Usd.Prim]:
-        prims = self._contents.cameras
-        return by_name(prims, [authored(prim, "real2sim:sensorName") or prim.GetName() for prim in prims])
+        return _by_sensor_name(self._contents.cameras)
+
+    @cached_property
+    def _lidars(self) -> dict[str, Usd.Prim]:
+        return _by_sensor_name(self._contents.lidars)
 
     def _scene_value(self, name: str) -> tuple:
         """Of the first scene that comes from a log. A packaged splat file has no frames."""
@@ -356,6 +409,10 @@ def _readers_for(
         reader = readers[prim.GetPath()] = old.get(prim.GetPath()) or make(prim)
         reader.prim = prim
     return readers
+
+
+def _by_sensor_name(prims: list[Usd.Prim]) -> dict[str, Usd.Prim]:
+    return by_name(prims, [authored(prim, "real2sim:sensorName") or prim.GetName() for prim in prims])
 
 
 def _owner(prim: Usd.Prim) -> Sdf.Path | None:

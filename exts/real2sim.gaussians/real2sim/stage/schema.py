@@ -31,6 +31,9 @@ DENTS_API = "Real2SimDentsAPI"
 VELOCITY_API = "Real2SimVelocityAPI"
 CAMERA_API = "Real2SimCameraAPI"
 LIDAR_API = "Real2SimLidarAPI"
+RIG_API = "Real2SimRigAPI"
+WEATHER_API = "Real2SimWeatherAPI"
+ECHOES_API = "Real2SimEchoesAPI"
 ROAD_API = "Real2SimRoadAPI"
 BODYWORK_API = "Real2SimBodyworkAPI"
 PROVENANCE_API = "Real2SimProvenanceAPI"
@@ -90,6 +93,18 @@ ATTRIBUTE_TYPES = {
     "real2sim:trained": _TYPES.Bool,
     "real2sim:exposureGain": _TYPES.Float3,
     "real2sim:exposureBias": _TYPES.Float3,
+    "real2sim:noise": _TYPES.Double,
+    "real2sim:elevations": _TYPES.DoubleArray,
+    "real2sim:beamHeights": _TYPES.DoubleArray,
+    "real2sim:steps": _TYPES.Int,
+    "real2sim:azimuths": _TYPES.Double2,
+    "real2sim:turnSeconds": _TYPES.Double,
+    "real2sim:range": _TYPES.Double2,
+    "real2sim:echoes": _TYPES.Half3Array,
+    "real2sim:daylight": _TYPES.Double,
+    "real2sim:visibility": _TYPES.Double,
+    "real2sim:rain": _TYPES.Double,
+    "real2sim:wetness": _TYPES.Double,
 }
 MAX_NAME_LENGTH = 100
 

@@ -19,8 +19,6 @@ from real2sim.scene.poses import Trajectory, rigid
 from real2sim.stage.changes import AddActor, Insert
 from real2sim.stage.exporting import write_asset
 from real2sim.stage.read import SceneStage
-from real2sim.stage.schema import CAMERA_API, has_api
-from real2sim.stage.space import without_scale, world_from_prim
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 from real2sim.support.files import atomic_output, check_writable
@@ -93,7 +91,7 @@ def _intended_pose(scene: SceneStage, edit: Insert) -> Array:
     if near is None or (near == EGO and all(actor.name != EGO for actor in scene.actors)):
         if at.lengths:
             raise InputError(f"{edit.file}: lengths= needs near= to name the actor whose lengths they are")
-        start, length = _world_from_ego(scene, edit.time), 0.0
+        start, length = scene.world_from_ego(edit.time), 0.0
     else:
         actor = scene.actor(near)
         start, length = actor.world_from_body(edit.time), actor.size_in_world(edit.time)[0]
@@ -102,12 +100,6 @@ def _intended_pose(scene: SceneStage, edit: Insert) -> Array:
     offset = np.add(heading.apply((at.forward + at.lengths * length, at.left, 0)), (at.x, at.y, 0))
     turn = heading * Rotation.from_euler("z", edit.degrees, degrees=True)
     return rigid(turn, offset + (start[:3, 3] if relative else 0))
-
-
-def _world_from_ego(scene: SceneStage, time_s: float) -> Array:
-    """The origin, in a scene with no rig."""
-    rig = [prim for prim in map(scene.camera_prim, scene.camera_names) if has_api(prim, CAMERA_API)]
-    return without_scale(world_from_prim(rig[0].GetParent(), time_s)) if rig else np.eye(4)
 
 
 def _completed(actor: Actor, edit: Insert) -> Actor:

@@ -11,8 +11,8 @@ from scipy.spatial.transform import Rotation
 from real2sim.assets.bundle import Bundle
 from real2sim.scene.cameras import Exposure
 from real2sim.scene.lenses import MAX_IMAGE_SIDE, MAX_READOUT, Lens, LensModel
-from real2sim.scene.model import RigCamera, RigLidar
 from real2sim.scene.poses import Trajectory, rigid
+from real2sim.scene.rigs import RigCamera, RigLidar
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 from real2sim.support.parsing import Record, parsed

@@ -8,8 +8,9 @@ from scipy.spatial.transform import Rotation
 from real2sim.scene.cameras import Exposure
 from real2sim.scene.gaussians import Gaussians, harmonics_from_colours
 from real2sim.scene.lenses import Lens
-from real2sim.scene.model import Actor, Mesh, RigCamera, Scene
+from real2sim.scene.model import Actor, Mesh, Scene
 from real2sim.scene.poses import Trajectory, rigid
+from real2sim.scene.rigs import RigCamera
 from real2sim.scene.snapshot import Sky
 from real2sim.stage.write import write_scene
 

@@ -1,0 +1,1 @@
+"""What a rig measures of a scene, in any weather, and the labels that go with it."""
