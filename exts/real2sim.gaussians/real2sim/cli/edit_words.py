@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from real2sim.scene.materials import VALUE_NAMES, tuned
+from real2sim.scene.weather import WEATHER_PRESETS, WEATHER_VALUES, weather_preset
 from real2sim.stage.changes import (
     AddWall,
     Bend,
@@ -17,7 +18,9 @@ from real2sim.stage.changes import (
     Retime,
     Rotate,
     SetMaterial,
+    SetRig,
     SetVelocity,
+    SetWeather,
     TuneMaterial,
     Vector,
 )
@@ -36,7 +39,10 @@ _SETTINGS = {
     "material": ("type", "zone", *VALUE_NAMES),
     "wall": (*_VECTOR, "time", "degrees", "width", "height", "thickness", "name"),
     "insert": (*_VECTOR, "near", "time", "degrees", "name", "label", "size", "scale", "actor"),
+    "weather": WEATHER_VALUES,
+    "rig": (),
 }
+_OPTIONAL_SUBJECT = ("wall", "weather")
 _TEXTS = ("name", "type", "zone", "near", "label", "actor", "axis")
 _AXIS = re.compile("[-+]?[xyz]", re.IGNORECASE)
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
@@ -67,10 +73,12 @@ def _phrases(words: Sequence[str]) -> Iterator[tuple[str, str | None, list[str]]
     while rest:
         if (verb := rest.pop()) not in _SETTINGS:
             raise unknown_name("edit", verb, _SETTINGS, "real2sim edit")
-        # Only a wall can do without an actor, so elsewhere an actor may be named like a verb.
-        named = rest and "=" not in rest[-1] and (verb != "wall" or rest[-1] not in _SETTINGS)
+        # Where a verb cannot do without an actor, that may be named like a verb.
+        named = rest and "=" not in rest[-1] and (verb not in _OPTIONAL_SUBJECT or rest[-1] not in _SETTINGS)
         # A file's name may hold an equals sign.
-        named = named or (verb == "insert" and rest and rest[-1].partition("=")[0] not in _SETTINGS[verb])
+        named = named or (
+            verb in ("insert", "rig") and rest and rest[-1].partition("=")[0] not in _SETTINGS[verb]
+        )
         actor = rest.pop() if named else None
         pairs = []
         while rest and "=" in rest[-1]:
@@ -93,8 +101,12 @@ def _value(name: str, text: str, phrase: str) -> str | bool | float:
 
 
 def _edit(verb: str, actor: str | None, settings: dict[str, Any]) -> Edit:
+    if verb == "weather":
+        if actor is None and not settings:
+            raise InputError(f"name a preset ({', '.join(WEATHER_PRESETS)}), or give values")
+        return SetWeather(dataclasses.replace(weather_preset(actor or "clear"), **settings))
     parts = {name: settings.pop(name) for name in _VECTOR if name in settings}
-    if verb == "insert" and actor is None:
+    if verb in ("insert", "rig") and actor is None:
         raise InputError("name a file after it")
     if verb in ("move", "bend", "velocity", "wall", "insert") and not parts:
         raise InputError(f"give at least one of {', '.join(f'{name}=' for name in _VECTOR)}")
@@ -122,6 +134,8 @@ def _edit(verb: str, actor: str | None, settings: dict[str, Any]) -> Edit:
             return Duplicate(actor, vector, **settings)
         case "insert":
             return Insert(actor, vector, up=settings.pop("axis", None), **settings)
+        case "rig":
+            return SetRig(actor)
         case "velocity":
             return SetVelocity(actor, vector, **settings)
         case "material":

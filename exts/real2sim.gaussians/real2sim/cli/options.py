@@ -26,6 +26,10 @@ IgnoreTracks = Annotated[
     bool, Option("--ignore-tracks", help="Find a log's tracks from its LiDAR, though it has its own.")
 ]
 Tracks = Annotated[Path | None, Option(metavar="FILE", help="Tracks that were found, and then corrected.")]
+Rig = Annotated[
+    str | None, Option(metavar="FILE", help="Other sensors: a YAML file, or suv, sedan or surround.")
+]
+Weather = Annotated[str | None, Option(metavar="NAME", help="clear, dusk, night, fog, rain or night-rain.")]
 Cell = Annotated[float | None, Option(metavar="M", help="The grid's spacing; by default 0.2 m.")]
 Mass = Annotated[float | None, Option(metavar="KG", help="By default, the vehicle's own.")]
 Speed = Annotated[

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from real2sim.stage.changes import Edit, Insert
+from real2sim.stage.changes import Edit, Insert, SetRig
 from real2sim.stage.edit import apply_edit
 from real2sim.stage.layers import loose_folder, new_layer
 from real2sim.stage.read import SceneStage
@@ -31,6 +31,10 @@ def edit_scene(scene: Path | str, edits: Sequence[Edit], output: Path | str) -> 
             inserter = held.enter_context(closing(Inserter(Path(held.enter_context(loose_folder())))))
         edited = SceneStage(held.enter_context(new_layer(SceneStage.open(scene), output)).stage)
         for edit in edits:
+            if isinstance(edit, SetRig):
+                from real2sim.sensors.rig_files import load_rig
+
+                edit = SetRig(load_rig(edit.rig))
             apply_edit(edited, inserter.prepare(edited, edit) if isinstance(edit, Insert) else edit)
         stale = edited.stale_bake()
     if stale:

@@ -3,7 +3,8 @@
 import difflib
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from enum import StrEnum
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -28,6 +29,21 @@ class Entry(Record):
                 hint = f"did you mean {nearest[0]!r}?" if nearest else f"known: {', '.join(known)}"
                 raise ValueError(f"unknown key {key[:64]!r} ({hint})")
         return value
+
+
+def one_of(choices: type[StrEnum]) -> Callable[[Any], StrEnum]:
+    """A validator that takes any case, and passes over hyphens."""
+
+    def chosen(value: Any) -> StrEnum:
+        word = value.lower().replace("-", "") if isinstance(value, str) else ""
+        if word not in (known := [choice.value for choice in choices]):
+            nearest = "".join(
+                f"; did you mean {each!r}?" for each in difflib.get_close_matches(word[:64], known, 1)
+            )
+            raise ValueError(f"must be one of {', '.join(known)}{nearest}")
+        return choices(word)
+
+    return chosen
 
 
 _Document = TypeVar("_Document", bound=Entry)

@@ -89,6 +89,11 @@ class Lens:
         """The tangent, or if `angular` the angle, past which the radius simply grows in proportion."""
         return float(self._table[0][-1])
 
+    @property
+    def widest_radius(self) -> float:
+        """Focal lengths from the principal point at `limit`."""
+        return float(self._table[1][-1])
+
     def resized(self, width: int, height: int) -> "Lens":
         """The same field of view on another grid of pixels."""
         across, down = width / self.width, height / self.height

@@ -8,7 +8,7 @@ from pxr import Gf, Sdf, Usd, UsdGeom, Vt
 
 from real2sim.scene.cameras import Exposure, View, travel_of
 from real2sim.scene.lenses import MAX_IMAGE_SIDE, MAX_READOUT, Lens, LensModel
-from real2sim.scene.rigs import RigCamera
+from real2sim.scene.rigs import MAX_NOISE, RigCamera
 from real2sim.stage.schema import CAMERA_API, apply_api, authored, own_attribute
 from real2sim.stage.space import (
     set_transform,
@@ -58,14 +58,16 @@ def define_camera(stage: Usd.Stage, path: Sdf.Path, rig_camera: RigCamera, frame
         "real2sim:readout": Gf.Vec2d(*lens.readout),
         "real2sim:mask": Vt.BoolArray.FromNumpy(mask.ravel()),
         "real2sim:maskSize": Gf.Vec2i(*mask.shape[::-1]),
+        "real2sim:noise": float(rig_camera.noise),
     }
     apply_api(prim, CAMERA_API, values)
+    camera.CreateExposureAttr(rig_camera.stops)
     gain, bias = own_attribute(prim, "real2sim:exposureGain"), own_attribute(prim, "real2sim:exposureBias")
-    for time_s, exposure in zip(frame_times, rig_camera.exposures, strict=True):
+    for time_s, exposure in zip(frame_times, rig_camera.exposures, strict=bool(rig_camera.exposures)):
         # The standard attribute takes the one factor that comes closest over all greys, and ours the rest.
         factor = max(float(np.mean(exposure.gain) + 1.5 * np.mean(exposure.bias)), 0.1)
         when, rest = time_code(stage, time_s), _scaled(exposure, 1 / factor)
-        camera.CreateExposureAttr().Set(_GAMMA * math.log2(factor), when)
+        camera.GetExposureAttr().Set(rig_camera.stops + _GAMMA * math.log2(factor), when)
         gain.Set(Gf.Vec3f(*rest.gain), when)
         bias.Set(Gf.Vec3f(*rest.bias), when)
 
@@ -99,6 +101,14 @@ def read_mask(prim: Usd.Prim) -> Array | None:
     if mask.size and (width < 1 or mask.size != width * height):
         raise InputError(f"{_where(prim)}: its mask does not have {width}x{height} values")
     return mask.reshape(height, width) if mask.size else None
+
+
+def read_noise(prim: Usd.Prim) -> float:
+    """See `RigCamera.noise`."""
+    noise = authored(prim, "real2sim:noise", 0.0)
+    if not 0 <= noise <= MAX_NOISE:
+        raise InputError(f"{_where(prim)}: its noise must be from 0 to {MAX_NOISE}")
+    return noise
 
 
 def read_exposure(prim: Usd.Prim, time_s: float) -> Exposure:

@@ -8,6 +8,8 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from real2sim.scene.materials import AnyMaterial, Zone
+from real2sim.scene.rigs import Rig
+from real2sim.scene.weather import Weather
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 
@@ -208,6 +210,22 @@ class Insert(_Checked):
                 raise InputError(f"{name}={value:g}: must be above 0")
 
 
+@dataclass(frozen=True)
+class SetWeather:
+    """Change the whole scene's weather and light. A wet road also has less grip, when it is simulated."""
+
+    weather: Weather | str
+    """Values, or the name of a preset."""
+
+
+@dataclass(frozen=True)
+class SetRig:
+    """Put other sensors on the ego, in place of those that it has."""
+
+    rig: Rig | Path | str
+    """As `load_rig` gives, or takes."""
+
+
 @dataclass(frozen=True, eq=False)
 class AddActor:
     """What an `Insert` becomes once `assets.inserting` has packaged its file and found its place."""
@@ -231,5 +249,7 @@ Edit = (
     | TuneMaterial
     | AddWall
     | Insert
+    | SetWeather
+    | SetRig
     | AddActor
 )

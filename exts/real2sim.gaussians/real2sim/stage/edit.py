@@ -8,6 +8,8 @@ from scipy.spatial.transform import Rotation
 
 from real2sim.scene.materials import tuned
 from real2sim.scene.poses import rigid
+from real2sim.scene.rigs import Rig
+from real2sim.scene.weather import as_weather
 from real2sim.stage import schema
 from real2sim.stage.actors import StageActor
 from real2sim.stage.bake import read_bake_notes
@@ -22,7 +24,9 @@ from real2sim.stage.changes import (
     Retime,
     Rotate,
     SetMaterial,
+    SetRig,
     SetVelocity,
+    SetWeather,
     TuneMaterial,
     Vector,
 )
@@ -38,9 +42,11 @@ from real2sim.stage.paths import (
     timed_attributes,
 )
 from real2sim.stage.read import SceneStage
+from real2sim.stage.rigs import put_rig
 from real2sim.stage.schema import apply_api, own_attribute, safe_name
 from real2sim.stage.space import set_transform, time_code, without_scale, world_from_prim
 from real2sim.stage.walls import define_wall
+from real2sim.stage.weather import write_weather
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 
@@ -79,6 +85,10 @@ def apply_edit(scene: SceneStage, edit: Edit) -> None:
             _add_wall(scene, edit)
         case AddActor():
             _add_actor(scene, edit)
+        case SetWeather():
+            write_weather(editable_prim(scene.stage, scene.root_prim.GetPath()), as_weather(edit.weather))
+        case SetRig(Rig() as rig):
+            put_rig(scene, rig)
         case _:
             raise TypeError(f"{edit!r} is not an edit that a stage can take")
 

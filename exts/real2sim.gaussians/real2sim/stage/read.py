@@ -280,12 +280,13 @@ class SceneStage:
         return any(attribute.GetNumTimeSamples() for prim in prims for attribute in prim.GetAttributes())
 
     def physical_paths(self) -> list[Sdf.Path]:
-        """The prims whose state, with that of what is under them, a simulation depends on."""
+        """What a simulation depends on, with all that is under it."""
         prims = self._contents.actors + self._obstacles() + self._contents.roads
         materials = [*filter(None, (bound_material(prim) for prim in prims + [a.body for a in self.actors]))]
         zones = [prim for material in materials for prim in zone_prims(material).values()]
         scenery = [reader.prim for reader, owner in self._splats if owner is None]
-        return [prim.GetPath() for prim in (*prims, *materials, *zones, *scenery)]
+        wetness = self.root_prim.GetPath().AppendProperty("real2sim:wetness")
+        return [wetness, *(prim.GetPath() for prim in (*prims, *materials, *zones, *scenery))]
 
     def stale_bake(self) -> str | None:
         """The file of the latest bake, if any tool has since changed an actor or a wall, over it or under."""

@@ -18,6 +18,7 @@ from real2sim.scene.shadows import Sunlight
 from real2sim.scene.vehicles.bodywork import MEASURES
 from real2sim.stage import schema
 from real2sim.stage.cameras import define_camera
+from real2sim.stage.lidars import define_lidar
 from real2sim.stage.materials import bind_material, bind_surface
 from real2sim.stage.opening import quiet_usd, usd_message
 from real2sim.stage.presets import usual_material
@@ -149,9 +150,7 @@ def _author(stage: Usd.Stage, scene: Scene, texture: Path) -> None:
     for camera in scene.cameras:
         define_camera(stage, child_path(ego, camera.name), camera, times)
     for lidar in scene.lidars:
-        prim = UsdGeom.Xform.Define(stage, child_path(ego, lidar.name)).GetPrim()
-        set_transform(prim, lidar.ego_from_lidar)
-        apply_api(prim, schema.LIDAR_API, {"real2sim:sensorName": lidar.name})
+        define_lidar(stage, child_path(ego, lidar.name), lidar)
 
 
 def child_path(parent: Usd.Prim, text: str) -> Sdf.Path:
@@ -245,6 +244,13 @@ def _set_lifetime(body: UsdGeom.Xform, times: Array, frame_times: Array) -> None
 
 
 def _define_collider(stage: Usd.Stage, path: Sdf.Path, mesh: Mesh, approximation: str) -> Usd.Prim:
+    prim = define_guide(stage, path, mesh)
+    UsdPhysics.CollisionAPI.Apply(prim)
+    UsdPhysics.MeshCollisionAPI.Apply(prim).CreateApproximationAttr(approximation)
+    return prim
+
+
+def define_guide(stage: Usd.Stage, path: Sdf.Path, mesh: Mesh) -> Usd.Prim:
     """A mesh that is not drawn. It is a guide, since viewports show proxies and it would hide the splats."""
     shape = UsdGeom.Mesh.Define(stage, path)
     points = Vt.Vec3fArray.FromNumpy(np.ascontiguousarray(mesh.vertices, np.float32))
@@ -259,6 +265,4 @@ def _define_collider(stage: Usd.Stage, path: Sdf.Path, mesh: Mesh, approximation
     shape.CreateExtentAttr(UsdGeom.PointBased.ComputeExtent(points))
     shape.CreateSubdivisionSchemeAttr(UsdGeom.Tokens.none)
     shape.CreatePurposeAttr(UsdGeom.Tokens.guide)
-    UsdPhysics.CollisionAPI.Apply(shape.GetPrim())
-    UsdPhysics.MeshCollisionAPI.Apply(shape.GetPrim()).CreateApproximationAttr(approximation)
     return shape.GetPrim()

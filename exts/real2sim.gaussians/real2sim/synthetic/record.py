@@ -1,8 +1,7 @@
 """The ego's sensors, and the drive log that they record of the built-in street."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +10,12 @@ from scipy.spatial.transform import Rotation
 from real2sim.compute.devices import Device
 from real2sim.logs.model import Capture, DriveLog, LogCamera, LogLidar, Track
 from real2sim.logs.plain.writer import check_log_folder, write_log
+from real2sim.scene.beams import BeamRays, Beams
 from real2sim.scene.cameras import READOUT_SHARES, View, travel_of
 from real2sim.scene.lenses import Lens, LensModel
 from real2sim.scene.poses import FORWARD_FROM_CAMERA, Trajectory, rigid
+from real2sim.scene.rigs import Rig, RigCamera, RigLidar
+from real2sim.sensors.rig_files import load_rig
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 from real2sim.support.progress import Progress, silent
@@ -34,13 +36,14 @@ LENSES = {
 """Model, focal length in image widths, and distortion. They see 65°, 76°, 195° and 120° across."""
 
 _GENERATOR = "real2sim synthesize"
+_SIZE = 640, 360
 _CAMERAS = (("front", 0.0, 1.0), ("front_left", 52.0, 0.6), ("front_right", -52.0, 0.6))
 """Name, heading in degrees, and size as a share of the front camera's."""
 _READOUT = 0.03
 """Seconds, from the top row down."""
 _POSES_PER_FRAME = 10
 _EGO_FROM_LIDAR = rigid(translation=(0.3, 0.0, 1.9))
-_LIDAR_ELEVATIONS = np.radians(np.linspace(10.0, -22.0, 64))
+_LIDAR_ELEVATIONS = tuple(np.linspace(10.0, -22.0, 64).tolist())
 
 
 def synthesize_log(
@@ -48,10 +51,11 @@ def synthesize_log(
     *,
     seed: int = 0,
     frames: int = 40,
-    size: tuple[int, int] = (640, 360),
+    size: tuple[int, int] = _SIZE,
     lens: str = "pinhole",
     rolling: bool = False,
     noise: bool = False,
+    rig: Rig | Path | str | None = None,
     device: Device | str = Device.AUTO,
     progress: Progress = silent,
 ) -> Path:
@@ -60,6 +64,7 @@ def synthesize_log(
     `size` is the front camera's width and height. The side cameras, and the LiDAR's steps round its turn,
     scale with it. `lens` is pinhole, opencv, fisheye or ftheta. With `rolling`, shutters take 30 ms and the
     LiDAR a frame to turn, and poses are logged at 100 Hz. `noise` is put on the logged poses and boxes.
+    A `rig` records it instead, through its own lenses, shutters and beams.
 
     An earlier recording in the folder is replaced, and everything else there is left alone.
     The street is traced on the CPU whatever the `device`, so a seed gives the same log with or without a GPU.
@@ -72,11 +77,16 @@ def synthesize_log(
         raise InputError(f"size {size[0]}x{size[1]}: each side must be {MIN_SIDE} to {MAX_SIDE} pixels")
     if lens not in LENSES:
         raise InputError(f"lens {lens!r}: choose from {', '.join(LENSES)}")
+    if rig is not None and (lens != "pinhole" or rolling or tuple(size) != _SIZE):
+        raise InputError(
+            "a rig has its own sizes, lenses and shutters, so leave out --size, --lens and --rolling"
+        )
+    rig = None if rig is None else load_rig(rig)
     check_log_folder(output, _GENERATOR)
     progress("Building the street", 0.0)
     street = Street(seed)
     progress("Building the street", 1.0)
-    log = street_log(street, frames, size, output, lens, rolling)
+    log = street_log(street, frames, size, output, lens, rolling, rig)
     write_log(with_noise(log, seed) if noise else log, output, generator=_GENERATOR, progress=progress)
     return output
 
@@ -88,20 +98,21 @@ def street_log(
     path: Path,
     lens: str = "pinhole",
     rolling: bool = False,
+    rig: Rig | None = None,
 ) -> DriveLog:
     """The log, whose captures are traced when they are loaded."""
-    times = np.arange(frames) / FRAME_RATE
-    beams = _lidar_beams(steps=size[0])
-    lidar = LogLidar("lidar", _EGO_FROM_LIDAR, {}, rolling / FRAME_RATE)
+    times, rig = np.arange(frames) / FRAME_RATE, rig or _own_rig(size, lens, rolling)
 
-    def picture(optics: Lens, ego_from_camera: Array, time: float) -> Array:
-        return street.look(camera_view(street, optics, ego_from_camera, time), time).picture
+    def picture(camera: RigCamera, time: float) -> Array:
+        return street.look(camera_view(street, camera.lens, camera.ego_from_camera, time), time).picture
 
-    def sweep(time: float) -> Array:
-        if not rolling:
-            return street.sweep(street.ego_motion(time) @ _EGO_FROM_LIDAR, beams, time)
-        turn = sampled(lambda t: street.ego_motion(t) @ _EGO_FROM_LIDAR, time + READOUT_SHARES / FRAME_RATE)
-        return street.sweep(turn, beams, time + lidar.delays(beams))
+    def sweep(lidar: RigLidar, time: float) -> Array:
+        rays, turn_seconds = lidar.beams.rays, lidar.beams.turn_seconds
+        if not turn_seconds:
+            return street.sweep(street.ego_motion(time) @ lidar.ego_from_lidar, rays.directions, time)
+        when = time + READOUT_SHARES * abs(turn_seconds)
+        turn = sampled(lambda t: street.ego_motion(t) @ lidar.ego_from_lidar, when)
+        return street.sweep(turn, rays.directions, time + rays.delays)
 
     def captures(take: Callable[[float], Array]) -> dict[int, Capture]:
         return {frame: Capture(time, path, partial(take, time)) for frame, time in enumerate(times.tolist())}
@@ -109,15 +120,14 @@ def street_log(
     def sampled(motion: Motion, when: Array = times) -> Trajectory:
         return Trajectory(when, np.array([motion(time) for time in when]))
 
-    cameras, (model, focal_length, distortion) = [], LENSES[lens]
-    for name, heading, share in _CAMERAS:
-        width, height = round(size[0] * share), round(size[1] * share)
-        focal, readout = focal_length * width, (0.0, _READOUT * rolling)
-        optics = Lens(width, height, focal, focal, width / 2, height / 2, model, distortion, readout)
-        turn = Rotation.from_euler("z", heading, degrees=True)
-        mount = rigid(turn * FORWARD_FROM_CAMERA, np.add(turn.apply((0.5, 0, 0)), (0.5, 0, 1.65)))
-        cameras.append(LogCamera(name, optics, mount, captures(partial(picture, optics, mount))))
-    lidars = (replace(lidar, sweeps=captures(sweep)),)
+    cameras = [
+        LogCamera(c.name, c.lens, c.ego_from_camera, captures(partial(picture, c))) for c in rig.cameras
+    ]
+    lidars = tuple(
+        LogLidar(each.name, each.ego_from_lidar, captures(partial(sweep, each)), each.beams.turn_seconds)
+        for each in rig.lidars
+    )
+    rolling = any(c.lens.readout_seconds for c in cameras) or any(each.turn_seconds for each in lidars)
     tracks = tuple(Track(a.id, a.label, a.size, sampled(a.world_from_body)) for a in street.actors)
     fine = np.arange(-_POSES_PER_FRAME, frames * _POSES_PER_FRAME + 1) / (FRAME_RATE * _POSES_PER_FRAME)
     ego = sampled(street.ego_motion, fine if rolling else times)
@@ -133,10 +143,24 @@ def camera_view(street: Street, lens: Lens, ego_from_camera: Array, time: float)
     return View(lens, pose_at(time), travel=travel_of(lens, time, pose_at))
 
 
-def _lidar_beams(steps: int) -> Array:
-    """Unit directions [64 * steps, 3], ring by ring. The rings are staggered, as a real sensor's are."""
-    stagger = np.arange(len(_LIDAR_ELEVATIONS))[:, None] % 4 / 4
-    azimuth = (np.arange(steps) + stagger) * (2 * np.pi / steps)
-    flat, up = np.cos(_LIDAR_ELEVATIONS)[:, None], np.sin(_LIDAR_ELEVATIONS)[:, None]
-    beams = np.broadcast_arrays(flat * np.cos(azimuth), flat * np.sin(azimuth), up)
-    return np.stack(beams, axis=-1).reshape(-1, 3)
+def _own_rig(size: tuple[int, int], lens: str, rolling: bool) -> Rig:
+    cameras, (model, focal_length, distortion) = [], LENSES[lens]
+    for name, heading, share in _CAMERAS:
+        width, height = round(size[0] * share), round(size[1] * share)
+        focal, readout = focal_length * width, (0.0, _READOUT * rolling)
+        optics = Lens(width, height, focal, focal, width / 2, height / 2, model, distortion, readout)
+        turn = Rotation.from_euler("z", heading, degrees=True)
+        mount = rigid(turn * FORWARD_FROM_CAMERA, np.add(turn.apply((0.5, 0, 0)), (0.5, 0, 1.65)))
+        cameras.append(RigCamera(name, optics, mount))
+    beams = _StaggeredBeams(_LIDAR_ELEVATIONS, steps=size[0], turn_seconds=rolling / FRAME_RATE)
+    return Rig(tuple(cameras), (RigLidar("lidar", _EGO_FROM_LIDAR, beams),))
+
+
+class _StaggeredBeams(Beams):
+    """Each ring fires a little after the one above it, as a real sensor's do."""
+
+    @cached_property
+    def rays(self) -> BeamRays:
+        rings, steps = np.indices((len(self.elevations), self.steps)).reshape(2, -1)
+        azimuths = (steps + rings % 4 / 4) * (2 * np.pi / self.steps)
+        return self.rays_at(rings, np.arctan2(np.sin(azimuths), np.cos(azimuths)))

@@ -19,7 +19,7 @@ def edit(
     words: Annotated[list[str], Argument(metavar="EDIT", help="Edits, applied in order.")],
     output: options.Layer,
 ) -> Report:
-    """Move, turn, re-route, copy, insert or remove actors, as a new layer.
+    """Move, turn, re-route, copy, insert or remove actors, or set the weather or the rig, as a new layer.
 
     \b
       move      ACTOR VECTOR [time=S]
@@ -38,6 +38,8 @@ def edit(
       material  ACTOR type=rigid|jelly|metal|foam|sand [mass=] [friction=] [density=]
                 [youngs_modulus=] [poissons_ratio=] [yield_stress=] [hardening=] [friction_angle=]
       wall      [ACTOR] VECTOR [degrees=] [width=] [height=] [thickness=] [name=] [time=S]
+      weather   [clear|dusk|night|fog|rain|night-rain] [daylight=] [visibility=] [rain=] [wetness=]
+      rig       FILE|suv|sedan|surround
 
     A VECTOR is the sum of any of forward=, left=, up= and lengths= in the actor's own axes, and x=, y=, z= in
     the world's, in metres or m/s. The actor's position and heading are those at time= seconds, by default 0.

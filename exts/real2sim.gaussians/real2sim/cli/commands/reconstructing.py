@@ -39,6 +39,7 @@ def synthesize(
     lens: Annotated[str | None, Option(metavar="NAME", help="pinhole, opencv, fisheye or ftheta.")] = None,
     rolling: Annotated[bool, Option("--rolling", help="Rolling shutters, and a LiDAR that turns.")] = False,
     noise: Annotated[bool, Option("--noise", help="Put noise on the logged poses and boxes.")] = False,
+    rig: options.Rig = None,
     *,
     device: Device,
     seed: int,
@@ -46,7 +47,7 @@ def synthesize(
 ) -> Report:
     """Write the built-in street as a drive log."""
     chosen = given(frames=frames, size=options.image_size(size), lens=lens, rolling=rolling, noise=noise)
-    log = real2sim.synthesize_log(output, **chosen, seed=seed, device=device, progress=progress)
+    log = real2sim.synthesize_log(output, **chosen, rig=rig, seed=seed, device=device, progress=progress)
     return Report({"log": log}, f"Wrote {log}")
 
 

@@ -20,7 +20,7 @@ from pydantic import (
 )
 from pydantic.json_schema import GenerateJsonSchema
 
-from real2sim.logs.documents import Entry, read_document, refuse_repeats, validate_document
+from real2sim.logs.documents import Entry, one_of, read_document, refuse_repeats, validate_document
 from real2sim.logs.labels import label_of
 from real2sim.logs.records import Number, Side, unit
 from real2sim.scene.lenses import MAX_READOUT, LensModel
@@ -72,12 +72,6 @@ def whole(value: Any) -> Any:
 
 def _path_alone(value: Any) -> Any:
     return {"path": value} if isinstance(value, str) else value
-
-
-def _lens_model(value: Any) -> LensModel:
-    if (name := str(value).lower().replace("-", "")) not in tuple(LensModel):
-        raise ValueError(f"must be one of {', '.join(LensModel)}")
-    return LensModel(name)
 
 
 def _label(text: str) -> str:
@@ -139,7 +133,7 @@ class CameraEntry(Entry):
     fy: Positive
     cx: float
     cy: float
-    model: Annotated[LensModel, BeforeValidator(_lens_model)] = LensModel.PINHOLE
+    model: Annotated[LensModel, BeforeValidator(one_of(LensModel))] = LensModel.PINHOLE
     distortion: list[Annotated[float, Field(ge=-1e6, le=1e6)]] = Field(default=[])
     """Pinhole: OpenCV's k1, k2, p1, p2, k3 to k6. Fisheye: OpenCV's k1 to k4. F-theta: c2 to c9."""
     shutter: Shutter | None = None
