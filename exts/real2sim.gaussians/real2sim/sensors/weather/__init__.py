@@ -1,0 +1,1 @@
+"""Weather and light, painted over a rendered picture through its depth."""

@@ -1,0 +1,155 @@
+"""A stage's weather, lamps and ground, gathered for the painter."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from pxr import Sdf, Tf, Usd
+
+from real2sim.scene.ground import NOWHERE, Ground
+from real2sim.scene.lamps import Lamp, vehicle_lamps
+from real2sim.scene.poses import rigid, transform_points
+from real2sim.scene.vehicles.bodywork import USUAL, Bodywork, Style, nearest_style, styles_of
+from real2sim.scene.weather import CLEAR
+from real2sim.sensors.weather.conditions import Carrier, Conditions, Fittings
+from real2sim.sensors.weather.driving import Trip
+from real2sim.sensors.weather.palette import lamp_level
+from real2sim.sensors.weather.street_lamps import route_through, street_lamps
+from real2sim.stage.actors import StageActor
+from real2sim.stage.lamps import read_lamp, sphere_lights
+from real2sim.stage.read import SceneStage
+from real2sim.stage.space import twist_of, world_from_prim
+from real2sim.support.arrays import Array
+from real2sim.support.errors import InputError
+
+_EGO_BODY = USUAL[Style.SEDAN]
+_CARRIED = 0.3
+"""Metres past the ego's furthest sensor within which a camera rides on it."""
+_ROUTE_POINTS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class _Known:
+    """What holds for an actor at all times."""
+
+    unlit: Fittings
+    body: Bodywork | None
+    trip: Trip | None
+    """Only a vehicle that is driven has one."""
+
+
+class Outdoors:
+    """It follows later changes to the stage. Use it from the stage's thread; what it returns may leave it."""
+
+    def __init__(self, scene: SceneStage, seed: int = 0) -> None:
+        if seed < 0:
+            raise InputError(f"seed {seed}: must not be negative")
+        self._scene, self._seed = scene, seed
+        self._known: dict[Sdf.Path, _Known] = {}
+        self._lights: list[Usd.Prim] | None = None
+        self._street: tuple[Ground, Trip, tuple[Lamp, ...]] | None = None
+        self._listener = Tf.Notice.Register(Usd.Notice.ObjectsChanged, self._on_change, scene.stage)
+
+    def conditions(self, time_s: float) -> Conditions | None:
+        """None if the weather is clear and as it was recorded."""
+        scene = self._scene
+        if (weather := scene.weather(time_s)) == CLEAR:
+            return None
+        ground, dark = scene.ground(), lamp_level(weather) > 0
+        return Conditions(
+            weather,
+            float(time_s),
+            self._seed,
+            ground,
+            scene.sunlight(),
+            self._standing_lamps(ground, time_s) + self._ego_lamps(ground, time_s) if dark else (),
+            {actor.instance: self._fittings(actor, time_s, dark) for actor in scene.actors if actor.splats},
+            self._carrier(time_s),
+        )
+
+    def _fittings(self, actor: StageActor, time_s: float, dark: bool) -> Fittings:
+        path = actor.prim.GetPath()
+        if path not in self._known:
+            self._known[path] = _get_to_know(actor)
+        known = self._known[path]
+        if not (dark and known.body and known.trip):
+            return known.unlit
+        return replace(known.unlit, lamps=vehicle_lamps(known.body, known.trip.braking(time_s)))
+
+    def _standing_lamps(self, ground: Ground, time_s: float) -> tuple[Lamp, ...]:
+        if self._lights is None:
+            self._lights = sphere_lights(self._scene.stage)
+        if self._lights:
+            return tuple(filter(None, (read_lamp(prim, time_s) for prim in self._lights)))
+        return self._along_the_route(ground)[1]
+
+    def _along_the_route(self, ground: Ground) -> tuple[Trip, tuple[Lamp, ...]]:
+        scene = self._scene
+        if self._street is None or self._street[0] is not ground:
+            trip = Trip.of(scene.world_from_ego, scene.frame_times)
+            route = trip.positions if scene.ego_prim else self._route_without_ego()
+            self._street = ground, trip, street_lamps(route, scene.world_from_ego(0.0)[:2, 0], ground)
+        return self._street[1:]
+
+    def _route_without_ego(self) -> Array:
+        clouds = [
+            transform_points(part.world_from_local, means[:: 1 + len(means) // _ROUTE_POINTS])
+            for part in self._scene.background()
+            for means in [part.gaussians.means]
+        ]
+        points = np.concatenate([np.zeros((0, 3)), *clouds])
+        points = points[np.isfinite(points).all(axis=1)]
+        return route_through(points) if len(points) else np.zeros((1, 3))
+
+    def _ego_lamps(self, ground: Ground, time_s: float) -> tuple[Lamp, ...]:
+        """Those of a sedan that is long enough to have every sensor between them."""
+        if not self._scene.ego_prim:
+            return ()
+        pose, along = self._scene.world_from_ego(time_s), self._sensors_on_ego(time_s)[:, 0]
+        floor = float(ground.heights(pose[:2, 3]))
+        drop = floor - pose[2, 3] if floor > NOWHERE / 2 else 0.0
+        lamps = []
+        for lamp in vehicle_lamps(_EGO_BODY, self._along_the_route(ground)[0].braking(time_s)):
+            x, way = lamp.position[0], lamp.axis[0]
+            outermost = way * (way * along).max()
+            shift = max(way * (np.median(along) + x), way * outermost) * way - x
+            lamps.append(replace(lamp, size=(0.0, 0.0)).moved(pose @ rigid(translation=(shift, 0, drop))))
+        return tuple(lamps)
+
+    def _carrier(self, time_s: float) -> Carrier | None:
+        if not (ego := self._scene.ego_prim):
+            return None
+        twist, origin = twist_of(ego, time_s), self._scene.world_from_ego(time_s)[:, 3]
+        reach = float(np.linalg.norm(self._sensors_on_ego(time_s), axis=1).max()) + _CARRIED
+        spin = twist[2, 1], twist[0, 2], twist[1, 0]
+        return Carrier(tuple(origin[:3]), reach, tuple((twist @ origin)[:3]), spin)
+
+    def _sensors_on_ego(self, time_s: float) -> Array:
+        """[N, 3] in its frame."""
+        places = np.array([world_from_prim(prim, time_s)[:3, 3] for prim in self._scene.sensor_prims])
+        return transform_points(np.linalg.inv(self._scene.world_from_ego(time_s)), places)
+
+    def _on_change(self, notice: Usd.Notice.ObjectsChanged, _: Usd.Stage) -> None:
+        resynced = notice.GetResyncedPaths()
+        if not all(path.IsPropertyPath() for path in resynced):
+            self._lights = None
+        for path in {path.GetPrimPath() or path for path in (*resynced, *notice.GetChangedInfoOnlyPaths())}:
+            if path.pathString.startswith("/__Prototype"):
+                path = Sdf.Path.absoluteRootPath
+            if not any(map(path.HasPrefix, self._known)):
+                self._street = None
+            self._known = {
+                actor: known
+                for actor, known in self._known.items()
+                if not (path.HasPrefix(actor) or actor.HasPrefix(path))
+            }
+
+
+def _get_to_know(actor: StageActor) -> _Known:
+    part_from_body = np.linalg.pinv(world_from_prim(actor.splats[0].prim, 0.0)) @ actor.world_from_body(0.0)
+    unlit, body = Fittings(part_from_body.round(6), actor.size), actor.bodywork()
+    if body is None and (styles := styles_of(actor.label)) and min(actor.size) > 0:
+        body = USUAL[nearest_style(styles, actor.size)].resized(*actor.size)
+    if body is None:
+        return _Known(unlit, None, None)
+    trip, velocity = Trip.of(actor.world_from_body, actor.motion_times()), actor.authored_velocity(0.0)
+    return _Known(unlit, body, trip if trip.driven or (velocity is not None and velocity.any()) else None)
