@@ -11,7 +11,7 @@ from real2sim.scene.vehicles.parts import Part, part_shares
 from real2sim.scene.vehicles.surface import Faces
 from real2sim.support.arrays import Array
 
-_HEADLAMP = (15_000.0, 14_200.0, 12_600.0)
+_HEADLAMP = (16_000.0, 16_000.0, 15_500.0)
 _TAIL_LAMP = (16.0, 0.32, 0.2)
 _BRAKING = 4.0
 """How many times brighter a brake makes a tail lamp."""

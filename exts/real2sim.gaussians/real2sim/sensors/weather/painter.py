@@ -29,7 +29,18 @@ _BAND = 16
 """Rows in which one task draws rain."""
 _FRINGE = np.ones((7, 7), np.uint8)
 """Faint pixels have no depth, and take that of what is this near."""
-_PLANES = {"distance": 1, "cover": 1, "ground": 1, "tone": 1, "colour": 3, "lit": 3, "seen": 3}
+_SOFTENING, _MOST_SOFTENING = 0.007, 32
+"""Radians, and pixels, over which normals are averaged. Foliage would sparkle under a lamp."""
+_PLANES = {
+    "distance": 1,
+    "cover": 1,
+    "ground": 1,
+    "height_above": 1,
+    "tone": 1,
+    "colour": 3,
+    "lit": 3,
+    "seen": 3,
+}
 _SOURCES = "maths", "picture", "sky", "lamps", "survey", "light", "mirror", "compose", "rain", "develop"
 _LIBRARY = Library(
     "weather",
@@ -89,15 +100,22 @@ class WeatherPainter:
         rgb = clear.rgb
         if sunshine and any(part.shadow for part in snapshot.parts):
             rgb = cv2.addWeighted(self._renderer.render(snapshot, plain).rgb, sunshine, rgb, 1 - sunshine, 0)
+        normals, reach = (
+            self._normals.planes(clear.depth, view.lens),
+            round(_SOFTENING / view.lens.pixel_angle),
+        )
+        for plane in normals:
+            cv2.blur(plane, (2 * min(reach, _MOST_SOFTENING) + 1,) * 2, dst=plane)
         solid = clear.depth > 0
         nearest = cv2.erode(np.where(solid, clear.depth, np.float32(1e9)), _FRINGE)
         self._picture.set(
             rgb=np.ascontiguousarray(rgb),
             backdrop=np.ascontiguousarray(self._renderer.render(Snapshot((), snapshot.sky), plain).rgb),
             alpha=np.ascontiguousarray(clear.alpha),
+            least_alpha=cv2.erode(clear.alpha, _FRINGE),
             depth=np.where(solid, clear.depth, nearest),
             instance=np.ascontiguousarray(clear.instance),
-            normals=self._normals.planes(clear.depth, view.lens),
+            normals=normals,
         )
         return clear
 

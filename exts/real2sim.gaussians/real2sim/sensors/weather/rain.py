@@ -16,6 +16,8 @@ EXPOSURE = 1 / 60
 """Seconds."""
 
 _NEAREST = 0.35
+_WIDEST = {False: 1.5, True: 2.6}
+"""Radians from the axis, by whether a lens is angular. Further out a streak could cross the image."""
 _DENSITY = 2.2, 0.6
 """Drops large enough to see in a cubic metre, as a factor on and a power of the rate of rain."""
 _DIAMETERS = 0.0015, 0.0045
@@ -46,9 +48,7 @@ def streaks_in(view: View, motion: CameraMotion, conditions: Conditions) -> Stre
     distances = np.sqrt(np.einsum("ij,ij->j", offsets, offsets))
     corners = lens.rays(np.array([(0, 0), (1, 0), (0, 1), (1, 1)]) * (lens.width, lens.height))
     widest = np.arccos((corners[:, 2] / np.linalg.norm(corners, axis=1)).min()) + 0.15
-    ahead = np.einsum("i,ij->j", axes[:, 2], offsets) > distances * np.cos(
-        min(widest, np.pi if lens.angular else 1.5)
-    )
+    ahead = np.einsum("i,ij->j", axes[:, 2], offsets) > distances * np.cos(min(widest, _WIDEST[lens.angular]))
     rows = np.flatnonzero(ahead & (distances < REACH) & (distances > _NEAREST))
     offsets, distances = offsets[:, rows].T, distances[rows]
 

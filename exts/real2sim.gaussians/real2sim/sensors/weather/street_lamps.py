@@ -12,7 +12,7 @@ SPACING, HEIGHT, ASIDE = 22.0, 6.5, 3.5
 _BEYOND = 70.0
 """Metres for which they go straight on past each end of it."""
 _STEP = 2.0
-_CANDELA = (1900.0, 1250.0, 600.0)
+_CANDELA = (2300.0, 1680.0, 950.0)
 _SIZE = (0.26, 0.13)
 _CONE = 0.12
 

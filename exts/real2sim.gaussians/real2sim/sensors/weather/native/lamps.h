@@ -6,7 +6,7 @@ INLINE Floats beam_of(const Lamp& lamp, const Triple& out) {
     if (lamp.beam == TAIL_BEAM) return eased(-0.1f, 0.8f, ahead);
     if (lamp.beam == CONE_BEAM) {
         if (lamp.cone <= -1.0f) return 1.0f;
-        return eased(lamp.cone, lamp.cone + 0.55f * (1.0001f - lamp.cone), ahead);
+        return eased(lamp.cone, lamp.cone + 0.8f * (1.0001f - lamp.cone), ahead);
     }
     const Floats aside = squared(dot(out, triple(lamp.side))), up = dot(out, triple(lamp.up));
     const Floats across = 0.65f * exponential(-22.0f * aside) + 0.35f * exponential(-4.5f * aside);
@@ -15,12 +15,17 @@ INLINE Floats beam_of(const Lamp& lamp, const Triple& out) {
     return (across * down + stray) * eased(0.0f, 0.5f, ahead);
 }
 
-// A lamp is no point, and a street lamp's bowl is also seen from outside its beam.
+// The same for a camera that looks at it. Its glass also shines outside its beam, and no sensor holds a
+// beam's peak.
 INLINE Floats face_of(const Lamp& lamp, const Triple& out) {
     const Floats ahead = dot(out, triple(lamp.axis));
-    if (lamp.beam == LOW_BEAM) return (0.004f + 0.05f * squared(squared(squared(ahead)))) * eased(0.0f, 0.45f, ahead);
+    if (lamp.beam == LOW_BEAM) {
+        const Floats dazzle = squared(squared(squared(ahead))) /
+                              (1.0f + squared(14.0f * most(dot(out, triple(lamp.up)), 0.0f)));
+        return (0.002f + 0.02f * dazzle) * eased(0.0f, 0.45f, ahead);
+    }
     if (lamp.beam == TAIL_BEAM) return 1.6f * beam_of(lamp, out);
-    return 0.15f * most(beam_of(lamp, out), 0.6f * eased(lamp.cone - 0.5f, lamp.cone, ahead));
+    return 0.2f * most(beam_of(lamp, out), 0.45f * eased(lamp.cone - 0.5f, lamp.cone, ahead));
 }
 
 // Calls take(colour, unit vector to the lamp) with the light of each lamp that reaches `point`.
@@ -34,13 +39,17 @@ INLINE void each_light(const Picture& p, const Triple& point, Take take) {
         const Floats inverse = inverse_root(square);
         const Triple out = offset * inverse;
         const Floats falloff = most(1.0f / (square + 0.5f) - 1.0f / (lamp.reach * lamp.reach), 0.0f);
-        take(triple(lamp.colour) * (beam_of(lamp, out) * falloff * clearness(p, square * inverse)), out * -1.0f);
+        take(triple(lamp.colour) * (beam_of(lamp, out) * falloff * clearness(p, square * inverse)),
+             out * -1.0f);
     }
 }
 
 // Light scattered once toward the camera, along `distance` metres of a ray. Seen from the lamp the ray is an
 // arc, and each of its radians adds alike, but for the beam and the angle of scattering.
 INLINE Triple scattered(const Picture& p, const Sight& sight, Floats distance) {
+    constexpr float HAZY_BEAM = 0.03f;  // a low beam's peak, once it is spread into a round cone
+    constexpr float UNSEEN = 3e-4f;
+    const float scattering = p.extinction * (0.06f + 0.3f * p.darkness);
     Triple sum = {};
     for (int i = 0; i < p.lamp_count; i++) {
         const Lamp& lamp = p.lamps[i];
@@ -48,18 +57,25 @@ INLINE Triple scattered(const Picture& p, const Sight& sight, Floats distance) {
         const Floats along = dot(from_lamp, sight.way), square = dot(from_lamp, from_lamp);
         const Floats per_gap = inverse_root(most(square - along * along, 0.0f) + 0.1f);
         const Triple first = unit(from_lamp), last = unit(from_lamp + sight.way * distance);
+        const Floats strength = per_gap * clearness(p, 0.8f * root(square)) * scattering;
+        const float brightest =
+            (lamp.colour[0] + lamp.colour[2]) * (lamp.beam == LOW_BEAM ? HAZY_BEAM : 1.0f);
+        if (!lanes_where(squared(strength * brightest) * dot(last - first, last - first) > UNSEEN * UNSEEN))
+            continue;
         const Triple middle = unit(first + last), early = unit(first + middle), late = unit(middle + last);
         auto weight = [&](const Triple& out) {
-            const Floats ahead = most(dot(out, triple(lamp.axis)), 0.0f), onward = 1.0f / (1.22f + dot(out, sight.way));
-            const Floats beam = lamp.beam == LOW_BEAM ? 0.035f * squared(squared(squared(ahead))) : beam_of(lamp, out);
-            return beam * (0.04f + 0.06f * onward * onward);
+            const Floats ahead = most(dot(out, triple(lamp.axis)), 0.0f),
+                         onward = 1.0f / (1.16f + dot(out, sight.way));
+            const Floats beam =
+                lamp.beam == LOW_BEAM ? HAZY_BEAM * squared(squared(squared(ahead))) : beam_of(lamp, out);
+            return beam * (0.04f + 0.1f * onward * onward);
         };
         const Floats mean = (weight(first) + weight(last) + 2.0f * weight(middle)) * (1 / 12.0f) +
                             (weight(early) + weight(late)) * (1 / 3.0f);
         const Floats arc = 4.0f * length(early - first);
-        sum += triple(lamp.colour) * (mean * arc * per_gap * clearness(p, 0.8f * root(square)));
+        sum += triple(lamp.colour) * (mean * arc * strength);
     }
-    return sum * (p.extinction * (0.15f + 0.85f * p.darkness));
+    return sum;
 }
 
 // Whether what is `distance` away leaves a lamp in view. A vehicle's lamps lie about in its surface.
@@ -78,7 +94,8 @@ KERNEL void sight_lamps(const Picture& p, int index, int worker) {
     Spot at = projected(p, points);
     EACH(round, 2) at = projected(p, points + triple(lamp.velocity) * delay_at(p, at), delay_at(p, at));
     const Ints pixel = pixel_at(p, at);
-    const Floats open = 1.0f - gathered(p.cover, pixel) * (1.0f - shows(gathered(p.distance, pixel), distance));
+    const Floats open =
+        1.0f - gathered(p.cover, pixel) * (1.0f - shows(gathered(p.distance, pixel), distance));
     // Past the picture's edge nothing is known to hide it.
     const Floats outside = most(most(-at.x, at.x - float(p.width)), most(-at.y, at.y - float(p.height)));
     const Floats shares = mixed(open, 1.0f, eased(0.0f, 0.15f, outside * p.pixel_angle));
@@ -93,20 +110,23 @@ INLINE Triple glare(const Picture& p, const Sight& sight, Floats distance, Float
         const Lamp& lamp = p.lamps[i];
         if (lamp.visible <= 0.0f) continue;
         const Triple offset = triple(lamp.position) + triple(lamp.velocity) * sight.delay - sight.origin;
-        const Floats square = dot(offset, offset) + 0.01f, inverse = inverse_root(square), range = square * inverse;
+        const Floats square = dot(offset, offset) + 0.01f, inverse = inverse_root(square),
+                     range = square * inverse;
         const Triple way = offset * inverse, miss = sight.way - way;
         const Floats angle_squared = dot(miss, miss);
         if (!lanes_where(angle_squared < 0.25f)) continue;
         const Floats arriving = face_of(lamp, way * -1.0f) * clearness(p, range) / square;
-        const Floats slant = lamp.beam == CONE_BEAM ? Floats(1.0f) : 0.4f + 0.6f * magnitude(dot(way, triple(lamp.axis)));
+        const Floats slant =
+            lamp.beam == CONE_BEAM ? Floats(1.0f) : 0.4f + 0.6f * magnitude(dot(way, triple(lamp.axis)));
         const float blur = 0.6f * p.pixel_angle * p.pixel_angle;
-        const Floats wide = squared(lamp.size[0] * slant * inverse) + blur, tall = squared(lamp.size[1] * inverse) + blur;
+        const Floats wide = squared(lamp.size[0] * slant * inverse) + blur,
+                     tall = squared(lamp.size[1] * inverse) + blur;
         const Floats rise = least(miss.z * miss.z / most(1.0f - way.z * way.z, 0.05f), angle_squared);
         const Floats radii = (angle_squared - rise) / wide + rise / tall;
         const Floats open = 1.0f - cover * (1.0f - shows(distance, range));
         const Floats body = exponential(-radii * (1.0f + radii)) * inverse_root(wide * tall) * 0.25f * open;
         const Floats core = 0.6f * (wide + tall) + 2e-5f, spread = inverse_root(core + angle_squared);
-        const Floats bloom = (0.05f * root(core) * spread * spread * spread + 0.006f * spread * spread) *
+        const Floats bloom = (0.05f * root(core) * spread * spread * spread + 0.0028f * spread * spread) *
                              eased(0.25f, 0.0f, angle_squared) * lamp.visible;
         sum += triple(lamp.colour) * (arriving * (body + bloom));
     }

@@ -50,13 +50,15 @@ KERNEL void mirror(const Picture& p, int row, int worker) {
         is_blocked(high, at);
 
         const Ints pixel = pixel_at(p, at);
-        const Floats range = most(gathered(p.distance, pixel) - distance, 0.05f), cover = gathered(p.cover, pixel);
-        const Triple sky = veiled(p, mixed(sky_colour(p, way), triple(p.horizon), 0.0f), way);
+        const Floats range = most(gathered(p.distance, pixel) - distance, 0.05f),
+                     cover = gathered(p.cover, pixel);
+        const Triple sky = veiled(p, sky_colour(p, way), way);
         Triple thing = gathered_planes(p, p.lit, pixel) * (1.0f / most(cover, 0.02f));
         // Past the picture's edge, what was last seen goes on, and gives way to something between it and sky.
         const Floats outside = most(most(-at.x, at.x - float(p.width)), most(-at.y, at.y - float(p.height)));
         thing = mixed(thing, triple(p.light) * 0.25f, eased(0.0f, 0.15f, outside * p.pixel_angle));
-        const Triple colour = mixed(sky, mixed(fog_colour(p, way), thing, clearness(p, range)), only_where(hit, cover));
+        const Triple colour =
+            mixed(sky, mixed(fog_colour(p, way), thing, clearness(p, range)), only_where(hit, cover));
         const Floats nearness = only_where(hit, 1.0f / (range + distance));
         EACH(lane, LANES)
             mirrored_at(p, p.sharp, row, column + lane) =
@@ -97,15 +99,19 @@ struct Reflection {
 // Between the four nearest pixels of `image` that are on the ground.
 INLINE Reflection reflection_at(const Picture& p, float* image, Spot at) {
     const int rows = (p.height + 1) / 2, columns = (p.width + 1) / 2;
-    const Floats x = clamped(0.5f * at.x - 0.25f, 0.0f, columns - 1.0f), y = clamped(0.5f * at.y - 0.25f, 0.0f, rows - 1.0f);
+    const Floats x = clamped(0.5f * at.x - 0.25f, 0.0f, columns - 1.0f),
+                 y = clamped(0.5f * at.y - 0.25f, 0.0f, rows - 1.0f);
     const Ints j = truncated(x), i = truncated(y);
     const Floats u = x - to_floats(j), v = y - to_floats(i);
     Reflection sum = {};
     EACH(k, 4) {
-        const Ints pixel = 4 * ((i - (k / 2 ? i < rows - 1 : Ints(0))) * mirror_pitch(p) + j - (k % 2 ? j < columns - 1 : Ints(0)));
+        const Ints pixel = 4 * ((i - (k / 2 ? i < rows - 1 : Ints(0))) * mirror_pitch(p) + j -
+                                (k % 2 ? j < columns - 1 : Ints(0)));
         const Floats nearness = gathered(image + 3, pixel);
-        const Floats weight = only_where(nearness >= 0.0f, (k % 2 ? u : 1.0f - u) * (k / 2 ? v : 1.0f - v) + 1e-3f);
-        sum.colour += Triple{gathered(image, pixel), gathered(image + 1, pixel), gathered(image + 2, pixel)} * weight;
+        const Floats weight =
+            only_where(nearness >= 0.0f, (k % 2 ? u : 1.0f - u) * (k / 2 ? v : 1.0f - v) + 1e-3f);
+        sum.colour +=
+            Triple{gathered(image, pixel), gathered(image + 1, pixel), gathered(image + 2, pixel)} * weight;
         sum.nearness += nearness * weight, sum.known += weight;
     }
     const Floats each = 1.0f / most(sum.known, 1e-6f);

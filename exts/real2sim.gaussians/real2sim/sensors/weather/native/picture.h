@@ -34,19 +34,21 @@ struct Picture {
     const u8* rgb;
     const u8* backdrop;  // its sky alone
     const float* alpha;
+    const float* least_alpha;  // nearby
     const float* depth;
     const u16* instance;
     u8* developed;
 
     // Planes of [height][stride].
     const float* normals;
-    float* distance;  // along the ray
-    float* cover;     // the share that is not sky
-    float* ground;    // how surely it is the ground
-    float* tone;      // the ground's luminance
-    float* colour;    // as recorded, without the sky
-    float* lit;       // the same in the new light, times `cover`
-    float* seen;      // what reaches the lens
+    float* distance;      // along the ray
+    float* cover;         // the share that is not sky
+    float* ground;        // how surely it is the ground
+    float* height_above;  // the ground; actors count as neither low nor high
+    float* tone;          // the ground's luminance
+    float* colour;        // as recorded, without the sky
+    float* lit;           // the same in the new light, times `cover`
+    float* seen;          // what reaches the lens
 
     // What the ground mirrors, at half the size: red, green, blue, and 1 / the distance to it.
     float* sharp;
@@ -109,7 +111,8 @@ INLINE void write_planes(const Picture& p, float* at, const Triple& a) {
 }
 
 INLINE Triple gathered_planes(const Picture& p, const float* planes, Ints at) {
-    return {gathered(planes, at), gathered(planes + plane_size(p), at), gathered(planes + 2 * plane_size(p), at)};
+    return {gathered(planes, at), gathered(planes + plane_size(p), at),
+            gathered(planes + 2 * plane_size(p), at)};
 }
 
 INLINE Triple in_world(const Picture& p, const Triple& a) {
@@ -127,7 +130,8 @@ INLINE Floats delay_at(const Picture& p, Spot at) {
 
 // Where the camera would see `point`, if it stood still.
 INLINE Spot projected(const Picture& p, const Triple& point) {
-    const Triple a = unit(triple(p.axes[0]) * point.x + triple(p.axes[1]) * point.y + triple(p.axes[2]) * point.z);
+    const Triple a =
+        unit(triple(p.axes[0]) * point.x + triple(p.axes[1]) * point.y + triple(p.axes[2]) * point.z);
     const Floats half_sine = root(clamped(0.5f - 0.5f * a.z, 0.0f, 0.9999f));
     const Floats gain = gathered(p.gains, truncated(half_sine * float(GAINS)));
     return {a.x * gain * p.fx + p.cx, a.y * gain * p.fy + p.cy};
@@ -143,7 +147,8 @@ INLINE Ints is_inside(const Picture& p, Spot at) {
 
 // The nearest pixel's place in a plane.
 INLINE Ints pixel_at(const Picture& p, Spot at) {
-    return truncated(clamped(at.y, 0.0f, p.height - 1.0f)) * p.stride + truncated(clamped(at.x, 0.0f, p.width - 1.0f));
+    return truncated(clamped(at.y, 0.0f, p.height - 1.0f)) * p.stride +
+           truncated(clamped(at.x, 0.0f, p.width - 1.0f));
 }
 
 // The rays of sixteen pixels, at the moments when they are read.
@@ -165,7 +170,8 @@ INLINE Sight sight_of(const Picture& p, int row, int column) {
     const Triple ray = {read(rays), read(rays + size), read(rays + 2 * size)}, way = in_world(p, unit(ray));
     const Spot spot = {to_floats(LANE * step + column) + 0.5f, row + 0.5f};
     const Floats delay = delay_at(p, spot);
-    return {spot, delay, triple(p.velocity) * delay, unit(way + cross(triple(p.spin), way) * delay), length(ray)};
+    return {spot, delay, triple(p.velocity) * delay, unit(way + cross(triple(p.spin), way) * delay),
+            length(ray)};
 }
 
 // Pixels for each radian by which a ray is raised.
@@ -182,11 +188,13 @@ struct Floor {
 };
 
 INLINE Floor floor_under(const Picture& p, const Triple& point) {
-    const Floats x = (point.x - p.terrain_corner[0]) * (1 / CELL), y = (point.y - p.terrain_corner[1]) * (1 / CELL);
+    const Floats x = (point.x - p.terrain_corner[0]) * (1 / CELL),
+                 y = (point.y - p.terrain_corner[1]) * (1 / CELL);
     const Floats near_x = clamped(x, 0.0f, NODES - 1.01f), near_y = clamped(y, 0.0f, NODES - 1.01f);
     const Ints i = truncated(near_x), j = truncated(near_y), at = i * NODES + j;
     auto along_y = [&](Ints first) {
-        return mixed(gathered_triple(p.terrain, first), gathered_triple(p.terrain, first + 1), near_y - to_floats(j));
+        return mixed(gathered_triple(p.terrain, first), gathered_triple(p.terrain, first + 1),
+                     near_y - to_floats(j));
     };
     const Triple node = mixed(along_y(at), along_y(at + NODES), near_x - to_floats(i));
     const Floats beyond = (node.y * (x - near_x) + node.z * (y - near_y)) * CELL;

@@ -2,7 +2,7 @@
 
 INLINE Triple sunset_glow(const Picture& p, const Triple& way) {
     const Floats toward = 0.5f + 0.5f * (way.x * p.sunset[0] + way.y * p.sunset[1]);
-    return triple(p.glow) * (exponential(-7.0f * most(way.z, 0.0f)) * (0.3f + 0.7f * toward * toward));
+    return triple(p.glow) * (exponential(-6.0f * most(way.z, 0.0f)) * (0.45f + 0.55f * toward * toward));
 }
 
 // What endless fog looks like along `way`.
@@ -19,7 +19,8 @@ INLINE Triple sky_colour(const Picture& p, const Triple& way) {
     const Floats clouds = noise(1.3f * x, 1.3f * y, p.seed) + 0.5f * noise(3.1f * y, 3.1f * x, p.seed) +
                           0.25f * noise(7.3f * x, 7.3f * y, p.seed);
     const Triple plain = mixed(triple(p.zenith), triple(p.horizon), exponential(-4.5f * height));
-    return (plain + sunset_glow(p, way)) * (1.0f + clouds * (0.15f + 0.5f * p.overcast) * eased(0.0f, 0.15f, height));
+    return (plain + sunset_glow(p, way)) *
+           (1.0f + clouds * (0.15f + 0.5f * p.overcast) * eased(0.0f, 0.15f, height));
 }
 
 // The sky through the layer of fog or rain, which a ray leaves sooner the more it climbs.
