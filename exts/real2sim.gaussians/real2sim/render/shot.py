@@ -115,6 +115,6 @@ class ShotMaker(Generic[Data]):
 
 
 def number_actors(snapshot: Snapshot) -> tuple[Array, Array]:
-    """The distinct instance numbers, with 0 first, and each part's index among them."""
+    """The distinct instance numbers, with 0 first, and each part's index among them, or -1 for a shadow."""
     instances, actors = np.unique([0, *(part.instance for part in snapshot.parts)], return_inverse=True)
-    return instances.astype(np.uint16), actors[1:]
+    return instances.astype(np.uint16), np.where([part.shadow for part in snapshot.parts], -1, actors[1:])

@@ -8,7 +8,7 @@ import numpy as np
 from real2sim.compute.native import LANES, Library, Structs, aligned_zeros
 from real2sim.compute.threads import thread_count
 from real2sim.render.cpu.library import FORWARD, PLANES, TILE
-from real2sim.render.interface import SKY_SPACING, Frame, labels_without_shadows
+from real2sim.render.interface import SKY_SPACING, Frame
 from real2sim.render.shot import Shot, ShotMaker, number_actors
 from real2sim.scene.cameras import View
 from real2sim.scene.lenses import Lens
@@ -175,7 +175,6 @@ class CpuRenderer:
         self._pipeline = Pipeline(threads)
         self._shoot = ShotMaker(np.asarray)
 
-    @labels_without_shadows
     def render(self, snapshot: Snapshot, view: View, *, labels: bool = False) -> Frame:
         actors = number_actors(snapshot) if labels else None
         return self._pipeline.draw_picture(self._shoot(snapshot, view), view, actors)

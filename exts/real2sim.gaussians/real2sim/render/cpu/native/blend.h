@@ -40,6 +40,49 @@ INLINE void blend_splat(const Splat splat, const Tile& tile, u64 patches, Canvas
     while (patches &= patches - 1);
 }
 
+// Shadows darken the colour and are no part of the labels, so from a tile's first shadow on, the labels have
+// a transmittance of their own.
+using Unshaded = Floats[PATCHES];
+
+template <bool weighs_actor>
+INLINE void blend_behind_shadow(const Splat splat, const Tile& tile, u64 patches, Canvas& canvas,
+                                Floats* unshaded, Floats* actor_weight) {
+    const Falloff falloff = falloff_of(splat, tile);
+    _Pragma("nounroll") do {
+        const i64 patch = __builtin_ctzll(patches);
+        const Floats shaded = canvas[patch].transmittance, clear = unshaded[patch];
+        const Floats alpha = fragment_of(falloff, patch, clear).alpha;
+        const Floats tint = only_where(shaded > MIN_TRANSMITTANCE, alpha) * shaded, weight = alpha * clear;
+        canvas[patch].transmittance = shaded - tint, unshaded[patch] = clear - weight;
+        EACH(c, 3) canvas[patch].sums[c] += tint * splat.features[c];
+        canvas[patch].sums[3] += weight * splat.features[3];
+        if (weighs_actor) actor_weight[patch] += weight;
+    }
+    while (patches &= patches - 1);
+}
+
+// `shaded` has the patches in which a shadow was met.
+INLINE void blend_with_labels(const Raster& raster, const Splat& splat, const Tile& tile, u64 patches,
+                              int worker, Canvas& canvas, Floats* unshaded, u64& shaded) {
+    const u64 plain = patches & ~shaded, behind = patches & shaded;
+    if (splat.actor < 0) {
+        for (u64 left = plain; left; left &= left - 1)
+            unshaded[__builtin_ctzll(left)] = canvas[__builtin_ctzll(left)].transmittance;
+        shaded |= patches;
+        blend_splat<3, false>(splat, tile, patches, canvas, nullptr);
+    } else if (splat.actor) {
+        const i64 own = i64(worker) * raster.actor_count + splat.actor;
+        Floats* weight = raster.actor_weights + own * PATCHES;
+        if (!raster.actors_seen[own]) __builtin_memset(weight, 0, PATCHES * sizeof(Floats));
+        raster.actors_seen[own] = true;
+        if (plain) blend_splat<4, true>(splat, tile, plain, canvas, weight);
+        if (behind) blend_behind_shadow<true>(splat, tile, behind, canvas, unshaded, weight);
+    } else {
+        if (plain) blend_splat<4, false>(splat, tile, plain, canvas, nullptr);
+        if (behind) blend_behind_shadow<false>(splat, tile, behind, canvas, unshaded, nullptr);
+    }
+}
+
 INLINE void add_sky(const Raster& raster, const Tile& tile, Canvas& canvas) {
     const int stride = sky_node_stride(raster);
     const SkyNode* first = raster.sky_nodes + tile.top / SKY_SPACING * stride + tile.left / SKY_SPACING;
@@ -56,17 +99,18 @@ INLINE void add_sky(const Raster& raster, const Tile& tile, Canvas& canvas) {
 }
 
 template <Output output>
-INLINE void blend_tile(const Raster& raster, const Tile tile, int task, int worker, Canvas& canvas) {
+INLINE void blend_tile(const Raster& raster, const Tile tile, int task, int worker, Canvas& canvas,
+                       Floats* unshaded = nullptr) {
     for (int patch = 0; patch < PATCHES; patch++) {
         canvas[patch].transmittance = 1.0f;
         EACH(c, 4) canvas[patch].sums[c] = 0.0f;
     }
-    u8* seen = raster.actors_seen + worker * raster.actor_count;
-    if (output == Output::LABELS) __builtin_memset(seen, 0, raster.actor_count);
+    if (output == Output::LABELS)
+        __builtin_memset(raster.actors_seen + worker * raster.actor_count, 0, raster.actor_count);
 
     const DrawList list = sorted_draws(raster, tile, worker);
     const Splat* splats = raster.splats;
-    u64 open = patches_in_image(raster, tile);
+    u64 open = patches_in_image(raster, tile), shaded = 0;
     int drawn = 0;
     for (int first = 0; first < list.count && open; first += SEARCH_INTERVAL) {
         // Gathering a batch first keeps cache misses and hidden splats out of the blending loop.
@@ -82,18 +126,20 @@ INLINE void blend_tile(const Raster& raster, const Tile tile, int task, int work
         for (int i = 0; i < count; i++) {
             const Splat& splat = splats[batch[i].splat];
             if (output == Output::PLANES) raster.draws[tile.first + drawn++] = batch[i];
-            if (output == Output::LABELS && splat.actor) {
-                Floats* weight =
-                    raster.actor_weights + (i64(worker) * raster.actor_count + splat.actor) * PATCHES;
-                if (!seen[splat.actor]) __builtin_memset(weight, 0, PATCHES * sizeof(Floats));
-                seen[splat.actor] = true;
-                blend_splat<4, true>(splat, tile, batch[i].patches, canvas, weight);
+            if (output == Output::LABELS) {
+                blend_with_labels(raster, splat, tile, batch[i].patches, worker, canvas, unshaded, shaded);
             } else {
                 blend_splat<output == Output::COLOUR ? 3 : 4, false>(splat, tile, batch[i].patches, canvas,
                                                                      nullptr);
             }
         }
-        open &= open_patches(canvas);
+        u64 unfilled = open_patches(canvas);
+        for (u64 left = shaded & open & ~unfilled; left; left &= left - 1)
+            if (lanes_where(unshaded[__builtin_ctzll(left)] > MIN_TRANSMITTANCE)) unfilled |= left & -left;
+        open &= unfilled;
     }
+    if (output == Output::LABELS)
+        for (u64 left = ~shaded; left; left &= left - 1)
+            unshaded[__builtin_ctzll(left)] = canvas[__builtin_ctzll(left)].transmittance;
     if (output == Output::PLANES) raster.draw_counts[task] = drawn;
 }

@@ -45,8 +45,9 @@ INLINE void write_colour(const Raster raster, const Tile& tile, const Canvas& ca
     });
 }
 
-INLINE void write_labels(const Raster raster, const Tile& tile, int worker, const Canvas& canvas) {
-    auto alpha = [&](int patch) { return 1.0f - canvas[patch].transmittance; };
+INLINE void write_labels(const Raster raster, const Tile& tile, int worker, const Canvas& canvas,
+                         const Unshaded& unshaded) {
+    auto alpha = [&](int patch) { return 1.0f - unshaded[patch]; };
     auto depth = [&](int patch) {
         return only_where(alpha(patch) >= 0.5f, canvas[patch].sums[3] / alpha(patch));
     };
@@ -85,10 +86,11 @@ KERNEL void blend_colour(const Raster& raster, int task, int worker) {
 KERNEL void blend_labels(const Raster& raster, int task, int worker) {
     alignas(64) Canvas canvas;
     const Tile tile = tile_of(raster, task);
-    blend_tile<Output::LABELS>(raster, tile, task, worker, canvas);
+    alignas(64) Unshaded unshaded;
+    blend_tile<Output::LABELS>(raster, tile, task, worker, canvas, unshaded);
     add_sky(raster, tile, canvas);
     write_colour(raster, tile, canvas);
-    write_labels(raster, tile, worker, canvas);
+    write_labels(raster, tile, worker, canvas, unshaded);
 }
 
 KERNEL void blend_planes(const Raster& raster, int task, int worker) {

@@ -20,7 +20,7 @@ struct Part {
     int channels;
     int degree;
     int waves;
-    int actor;  // index into Raster::instances; 0 is the background
+    int actor;  // index into Raster::instances; 0 is the background, and -1 a shadow
     float camera_from_local[3][4];
     float eye[3];  // the camera's position in the local frame
     float wave_weights[16];
