@@ -36,8 +36,11 @@ class Recorder:
         self._first = self._last = -_LONGEST_PULSE
         self._before = np.zeros(3)
 
-    def struck(self, tick: int, velocities: list[Array]) -> None:
-        """With the core's `velocities` two ticks ago, one tick ago and now."""
+    def struck(self, tick: int, velocities: list[Array]) -> tuple[int, Array]:
+        """With the core's `velocities` two ticks ago, one tick ago and now.
+
+        It returns the tick at which this collision began, and the change of velocity [3] since.
+        """
         if tick - self._last > _LONGEST_PAUSE or tick - self._first > _LONGEST_PULSE:
             self._first, self._before = tick, velocities[1]
         self._last = tick
@@ -45,6 +48,7 @@ class Recorder:
         load = float(np.linalg.norm(velocities[2] - velocities[0])) / (2 * TICK * STANDARD_GRAVITY)
         so_far = self.readout
         self.readout = replace(so_far, delta_v=max(so_far.delta_v, change), peak_g=max(so_far.peak_g, load))
+        return self._first, velocities[2] - self._before
 
     def deformed(self, metres: float) -> None:
         peak = max(self.readout.peak_deformation, metres)

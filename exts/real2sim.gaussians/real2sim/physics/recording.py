@@ -1,9 +1,10 @@
 """What happened to one body: the keys for its bake, and the figures for its report."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from real2sim.physics.solver import Stride
 from real2sim.physics.world import Participant, World
 from real2sim.scene.poses import rigid, split_pose
 from real2sim.stage.bake import BakedActor, BakeNote
+from real2sim.stage.collisions import Collision
 from real2sim.stage.shapes import Shape, read_shape
 from real2sim.support.arrays import Array
 
@@ -30,6 +32,8 @@ _JOLT = 20.0
 """m/s² from the ground: a landing rather than a skid."""
 _CALM_TICKS = 4
 """Outside an impact, poses and shapes are this many ticks apart, or more."""
+_RESTING = 0.1
+"""m/s of change."""
 _ON_THE_ROAD = 0.002
 """Metres."""
 
@@ -79,6 +83,15 @@ class _Span(NamedTuple):
     readout: Readout
 
 
+class _Blow(NamedTuple):
+    """One tick of a collision."""
+
+    began: int
+    tick: int
+    velocity_change: Array
+    touches: Sequence[str]
+
+
 class Recording:
     """Ticks are the world's."""
 
@@ -91,6 +104,7 @@ class Recording:
         self._spans, self._starts = [_Span(pose, body.form, None, self._recorder.readout)], [self._first]
         self._struck: list[int] = []
         self._touched: dict[str, int] = {}
+        self._blows: list[_Blow] = []
         self._keys: dict[int, Form] = {}
         self._shown: Shape | None = None
 
@@ -105,7 +119,10 @@ class Recording:
         if struck := bool(touches or stride.loads[index] > _JOLT):
             self._struck.append(tick)
             self._touched |= {name: tick for name in touches if name not in self._touched}
-            self._recorder.struck(tick, [self._core_velocity(tick - ago) for ago in (2, 1, 0)])
+            began, change = self._recorder.struck(
+                tick, [self._core_velocity(tick - ago) for ago in (2, 1, 0)]
+            )
+            self._blows.append(_Blow(began, tick, change, touches))
         if form is not before:
             self._recorder.deformed(form.deformation)
             self._key(tick, form, before, struck)
@@ -140,9 +157,23 @@ class Recording:
         eventful = np.add.outer([*self._struck, *self._keys, self._first + 1, end], np.arange(-1, 2))
         keyed = (ticks % _CALM_TICKS == 0) | np.isin(ticks, eventful)
         poses = self._with_scale(self._poses(end)[keyed])
-        return BakedActor(
-            participant.actor, note, self._time(0) + ticks[keyed] * TICK, poses, self._shapes(keys)
-        )
+        times = self._time(0) + ticks[keyed] * TICK
+        return BakedActor(participant.actor, note, times, poses, self._shapes(keys), self.collisions(end))
+
+    def collisions(self, end: int) -> list[Collision]:
+        """With actors and obstacles. Resting against one that it has met is none."""
+        found: list[Collision] = []
+        for _, group in groupby((blow for blow in self._blows if blow.tick <= end), lambda blow: blow.began):
+            blows = list(group)
+            if not (touching := [blow for blow in blows if blow.touches]):
+                continue
+            others = tuple(dict.fromkeys(name for blow in touching for name in blow.touches))
+            change = max((blow.velocity_change for blow in blows), key=lambda change: change @ change)
+            first, ticks = touching[0].tick, touching[-1].tick - touching[0].tick + 1
+            if np.linalg.norm(change) > _RESTING or any(self._touched[name] >= first for name in others):
+                name = self.participant.actor.name
+                found.append(Collision(name, self._time(first), ticks * TICK, others, _vector(change)))
+        return found
 
     def result(self, end: int) -> BodyResult:
         body, (span, row) = self.participant.body, self._span(end)

@@ -10,6 +10,7 @@ from pxr import Gf, Sdf, Usd, UsdGeom, Vt
 
 from real2sim.scene.poses import Trajectory
 from real2sim.stage.actors import StageActor
+from real2sim.stage.collisions import Collision, collisions_to_usd
 from real2sim.stage.layers import blank_layer, editable_prim, new_layer
 from real2sim.stage.motion import write_motion
 from real2sim.stage.read import SceneStage
@@ -55,6 +56,7 @@ class BakedActor:
     """[T, 4, 4]."""
     shapes: Iterable[Shape]
     """In the order of time, beginning with the last instant at rest. It is empty if nothing deformed."""
+    collisions: Sequence[Collision] = ()
 
 
 def bake_samples(
@@ -71,7 +73,10 @@ def bake_samples(
         _write_motion(stage, baked)
         _write_visibility(stage, baked)
         _write_shapes(stage, baked)
-    notes = {baked.actor.path: _note_to_usd(baked.note) for baked in actors}
+    notes = {
+        baked.actor.path: _note_to_usd(baked.note) | {"collisions": collisions_to_usd(baked.collisions)}
+        for baked in actors
+    }
     layer.customLayerData = {
         BAKE_KEY: {**settings, "end": float(end), "fingerprint": scene.fingerprint(end), "actors": notes}
     }
