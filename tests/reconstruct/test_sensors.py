@@ -12,10 +12,11 @@ from real2sim import SceneStage, evaluate_scene, open_renderer, read_log, recons
 from real2sim.logs.model import Capture
 from real2sim.logs.plain.writer import write_log
 from real2sim.logs.sweeps import steady_sweep
-from real2sim.reconstruct.body_mask import body_mask, mask_on
+from real2sim.reconstruct.body_mask import body_mask
 from real2sim.reconstruct.evidence import lazy_evidence
 from real2sim.reconstruct.recording import load, select
 from real2sim.scene.poses import transform_points
+from real2sim.scene.rigs import mask_on
 from real2sim.synthetic import record
 from real2sim.synthetic.street import Street
 

@@ -25,6 +25,10 @@ if TYPE_CHECKING:
     from real2sim.reconstruct.job import reconstruct_scene
     from real2sim.render.select import open_renderer
     from real2sim.scene.materials import Material, VehicleMaterial
+    from real2sim.scene.weather import Weather, weather_preset
+    from real2sim.sensors.classes import CLASSES
+    from real2sim.sensors.rig_files import load_rig
+    from real2sim.sensors.suite import Sensors
     from real2sim.stage.changes import (
         AddWall,
         Bend,
@@ -35,7 +39,9 @@ if TYPE_CHECKING:
         Retime,
         Rotate,
         SetMaterial,
+        SetRig,
         SetVelocity,
+        SetWeather,
         TuneMaterial,
         Vector,
     )
@@ -46,6 +52,7 @@ if TYPE_CHECKING:
     from real2sim.web.view import view_scene
 
 __all__ = [
+    "CLASSES",
     "AddWall",
     "Bend",
     "Duplicate",
@@ -57,12 +64,16 @@ __all__ = [
     "Retime",
     "Rotate",
     "SceneStage",
+    "Sensors",
     "SetMaterial",
+    "SetRig",
     "SetVelocity",
+    "SetWeather",
     "TuneMaterial",
     "Vector",
     "VehicleMaterial",
     "VideoWriter",
+    "Weather",
     "calibrate_vehicle",
     "convert_file",
     "crash_test",
@@ -72,6 +83,7 @@ __all__ = [
     "evaluate_scene",
     "inspect_log",
     "inspect_path",
+    "load_rig",
     "material_preset",
     "open_renderer",
     "read_log",
@@ -81,6 +93,7 @@ __all__ = [
     "simulate_scene",
     "synthesize_log",
     "view_scene",
+    "weather_preset",
 ]
 
 _HOMES = {
@@ -101,6 +114,10 @@ _HOMES = {
     "reconstruct.job": ("reconstruct_scene",),
     "render.select": ("open_renderer",),
     "scene.materials": ("Material", "VehicleMaterial"),
+    "scene.weather": ("Weather", "weather_preset"),
+    "sensors.classes": ("CLASSES",),
+    "sensors.rig_files": ("load_rig",),
+    "sensors.suite": ("Sensors",),
     "stage.changes": (
         "AddWall",
         "Bend",
@@ -111,7 +128,9 @@ _HOMES = {
         "Retime",
         "Rotate",
         "SetMaterial",
+        "SetRig",
         "SetVelocity",
+        "SetWeather",
         "TuneMaterial",
         "Vector",
     ),

@@ -51,6 +51,7 @@ def transformed(gaussians: Gaussians, turn: Rotation, shift: Array, scale: float
         None
         if (eyes := gaussians.seen_from) is None
         else (eyes @ turn.as_matrix().T * scale).astype(np.float32),
+        _mapped_echoes(gaussians.echoes, turn.as_matrix() * scale),
     )
 
 
@@ -72,11 +73,16 @@ def mapped(gaussians: Gaussians, new_from_old: Array) -> Gaussians:
         rotations=Rotation.from_matrix(axes).as_quat(scalar_first=True).astype(np.float32),
         harmonics=_harmonic_map(linear, gaussians.degree) @ gaussians.harmonics,
         seen_from=None if (eyes := gaussians.seen_from) is None else (eyes @ linear.T).astype(np.float32),
+        echoes=_mapped_echoes(gaussians.echoes, linear),
     )
 
 
 def up_to_degree(gaussians: Gaussians, degree: int) -> Gaussians:
     return replace(gaussians, harmonics=gaussians.harmonics[:, : (degree + 1) ** 2])
+
+
+def _mapped_echoes(echoes: Array | None, linear: Array) -> Array | None:
+    return None if echoes is None else np.stack([echoes[:, 0], echoes[:, 1] @ linear.T], 1, dtype=np.float32)
 
 
 def _harmonic_map(linear: Array, degree: int) -> Array:

@@ -12,12 +12,12 @@ from real2sim.export.images import Output, camera_folders, save_output
 from real2sim.logs.check import check_log
 from real2sim.logs.model import DriveLog, LogCamera
 from real2sim.logs.read import read_log
-from real2sim.reconstruct.body_mask import mask_on
 from real2sim.reconstruct.evidence import paint_box
 from real2sim.reconstruct.recording import held_out_frames
 from real2sim.render.interface import Frame
 from real2sim.render.select import open_renderer
 from real2sim.scene.cameras import View
+from real2sim.scene.rigs import mask_on
 from real2sim.stage.actors import StageActor
 from real2sim.stage.cameras import read_mask
 from real2sim.stage.read import SceneStage

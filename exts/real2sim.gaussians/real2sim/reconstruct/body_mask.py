@@ -61,15 +61,6 @@ def white_share(mask: Capture, lens: Lens) -> Array:
     return _shrunk((levels > (0 if levels.max() == 1 else 127)).astype(np.float32), lens)
 
 
-def mask_on(mask: Array | None, lens: Lens) -> Array:
-    """[H, W] bool: the pixels of `lens` that a mask touches."""
-    return (
-        np.zeros((lens.height, lens.width), bool)
-        if mask is None
-        else _shrunk(mask.astype(np.float32), lens) > 0
-    )
-
-
 def _shrunk(image: Array, lens: Lens) -> Array:
     return cv2.resize(image, (lens.width, lens.height), interpolation=cv2.INTER_AREA)
 

@@ -9,12 +9,13 @@ import numpy as np
 from scipy import ndimage
 
 from real2sim.logs.model import Capture
-from real2sim.reconstruct.body_mask import mask_on, white_share
+from real2sim.reconstruct.body_mask import white_share
 from real2sim.reconstruct.recording import Photo, Recording, resize
 from real2sim.render.interface import NEAR_PLANE
 from real2sim.scene.lenses import Lens, pixel_rays
 from real2sim.scene.model import BOX_CORNERS
 from real2sim.scene.poses import transform_points
+from real2sim.scene.rigs import mask_on
 from real2sim.support.arrays import Array
 from real2sim.support.lazy import LazyList
 

@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 import cv2
 import numpy as np
 
-from real2sim.reconstruct.body_mask import mask_on
 from real2sim.reconstruct.recording import Photo, resize
 from real2sim.render.interface import NEAR_PLANE
 from real2sim.scene.lenses import Lens, pixel_rays
 from real2sim.scene.poses import transform_points
+from real2sim.scene.rigs import mask_on
 from real2sim.support.arrays import Array
 
 _BASELINES = 0.5, 1.5, 3.5

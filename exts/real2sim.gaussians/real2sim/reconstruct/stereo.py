@@ -8,9 +8,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from real2sim.reconstruct.body_mask import mask_on
 from real2sim.reconstruct.recording import Photo, resize
 from real2sim.scene.lenses import Lens, LensModel, pixel_rays
+from real2sim.scene.rigs import mask_on
 from real2sim.support.arrays import Array
 
 _MAX_WIDTH = 640

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from real2sim.reconstruct.body_mask import mask_on, white_share
+from real2sim.reconstruct.body_mask import white_share
 from real2sim.reconstruct.evidence import WHOLE, Evidence, depth_image
 from real2sim.reconstruct.recording import Photo, resize
 from real2sim.scene.lenses import Lens
+from real2sim.scene.rigs import mask_on
 from real2sim.support.arrays import Array
 
 # The values of a guide. Those between SOLID and SKY are LiDAR depths, in steps of DEPTH_UNIT metres.

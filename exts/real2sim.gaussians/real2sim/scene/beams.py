@@ -103,3 +103,16 @@ class BeamRays:
     """[R] seconds after the sweep's time."""
     rings: Array
     """[R]."""
+
+    def select(self, rows: Array) -> "BeamRays":
+        return BeamRays(self.origins[rows], self.directions[rows], self.delays[rows], self.rings[rows])
+
+    @cached_property
+    def span(self) -> float:
+        """The longest delay, early or late."""
+        return float(np.abs(self.delays).max(initial=0))
+
+    @cached_property
+    def packed(self) -> Array:
+        """[R, 7] float32 origins, directions and delays."""
+        return np.concatenate([self.origins, self.directions, self.delays[:, None]], axis=1, dtype=np.float32)

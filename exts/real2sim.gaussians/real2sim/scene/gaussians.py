@@ -13,6 +13,8 @@ from real2sim.support.arrays import Array
 DC_BASIS = 0.28209479177387814
 """The constant spherical harmonic: colour = 0.5 + DC_BASIS * harmonics[:, 0] + the higher bands."""
 
+UNKNOWN_ECHO = np.array([(-1, -1, -1), (0, 0, 0)], np.float32)
+
 
 class Provenance(IntEnum):
     """Where a Gaussian's look comes from."""
@@ -47,6 +49,12 @@ class Gaussians:
     """[N] uint8 values of `Provenance`. Without them, all were observed."""
     seen_from: Array | None = None
     """[N, 2, 3] metres from each to the camera that saw it first, and last. Both are 0 if none did."""
+    echoes: Array | None = None
+    """[N, 2, 3] how each answers a LiDAR, as learned from a log.
+
+    The first row has its opacity to a beam, its intensity and its chance of a dropped return, each negative
+    if unknown. The second is the offset from its mean at which beams meet it.
+    """
 
     def __len__(self) -> int:
         return len(self.means)
@@ -89,6 +97,7 @@ def joined(clouds: Sequence[Gaussians]) -> Gaussians:
 
     waves = padded([c.harmonics[:, :0] if c.colour_waves is None else c.colour_waves for c in clouds])
     eyes = [np.zeros((len(c), 2, 3), np.float32) if c.seen_from is None else c.seen_from for c in clouds]
+    echoes = [np.tile(UNKNOWN_ECHO, (len(c), 1, 1)) if c.echoes is None else c.echoes for c in clouds]
     recorded = any(cloud.provenance is not None for cloud in clouds)
     return Gaussians(
         np.concatenate([cloud.means for cloud in clouds]),
@@ -99,6 +108,7 @@ def joined(clouds: Sequence[Gaussians]) -> Gaussians:
         waves if waves.shape[1] else None,
         np.concatenate([cloud.sources() for cloud in clouds]) if recorded else None,
         np.concatenate(eyes) if any(cloud.seen_from is not None for cloud in clouds) else None,
+        np.concatenate(echoes) if any(cloud.echoes is not None for cloud in clouds) else None,
     )
 
 

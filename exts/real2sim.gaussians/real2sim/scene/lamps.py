@@ -12,7 +12,7 @@ from real2sim.scene.vehicles.surface import Faces
 from real2sim.support.arrays import Array
 
 _HEADLAMP = (16_000.0, 16_000.0, 15_500.0)
-_TAIL_LAMP = (16.0, 0.32, 0.2)
+_TAIL_LAMP = (16.0, 0.2, 0.12)
 _BRAKING = 4.0
 """How many times brighter a brake makes a tail lamp."""
 _SEARCH = 16, 48

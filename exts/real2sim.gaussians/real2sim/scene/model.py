@@ -93,3 +93,5 @@ class Scene:
     """See `Placed.pixel_angles`."""
     fine_ego: Trajectory | None = None
     """`ego` with poses between and around the frames too, where the log has them."""
+    unseen: Gaussians | None = None
+    """Surfaces that the LiDAR met and no picture shows, as `unseen_surfaces` makes them."""

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+import cv2
+import numpy as np
+
 from real2sim.scene.beams import Beams
 from real2sim.scene.cameras import Exposure
 from real2sim.scene.lenses import Lens
@@ -45,3 +48,10 @@ class Rig:
     lidars: tuple[RigLidar, ...]
     body: Style | None = None
     """The vehicle that carries them, with its middle over the origin. It hides what is behind it."""
+
+
+def mask_on(mask: Array | None, lens: Lens) -> Array:
+    """[H, W] bool: the pixels of `lens` that a `RigCamera.mask` touches."""
+    if mask is None:
+        return np.zeros((lens.height, lens.width), bool)
+    return cv2.resize(mask.astype(np.float32), (lens.width, lens.height), interpolation=cv2.INTER_AREA) > 0

@@ -31,6 +31,8 @@ class Contents:
     splats: list[Usd.Prim] = field(default_factory=list)
     shadows: list[Usd.Prim] = field(default_factory=list)
     """Splat prims that are recorded shadows. They are not among `splats`."""
+    unseen: list[Usd.Prim] = field(default_factory=list)
+    """Points that only a LiDAR meets."""
     actors: list[Usd.Prim] = field(default_factory=list)
     removed_actors: list[Usd.Prim] = field(default_factory=list)
     cameras: list[Usd.Prim] = field(default_factory=list)
@@ -87,6 +89,7 @@ def find_contents(stage: Usd.Stage) -> Contents:
                 found.shadows if has_api(prim, schema.RECORDED_SHADOW_API) else found.splats,
                 kind == schema.SPLAT_TYPE,
             ),
+            (found.unseen, kind == "Points" and has_api(prim, schema.ECHOES_API)),
             (found.actors, has_api(prim, schema.ACTOR_API)),
             (found.cameras, prim.IsA(UsdGeom.Camera)),
             (found.lidars, has_api(prim, schema.LIDAR_API)),

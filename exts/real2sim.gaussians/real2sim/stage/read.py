@@ -13,6 +13,7 @@ import numpy as np
 from pxr import Sdf, Tf, Usd
 
 from real2sim.scene.cameras import View
+from real2sim.scene.gaussians import Gaussians
 from real2sim.scene.ground import ROAD_FRICTION, Ground
 from real2sim.scene.materials import material_values
 from real2sim.scene.model import Collider, Mesh
@@ -32,6 +33,7 @@ from real2sim.stage.shadows import ShadowCaster, sun_of
 from real2sim.stage.sky import SkyReader
 from real2sim.stage.space import (
     is_drawn,
+    is_visible,
     lineage,
     source_name,
     twist_of,
@@ -40,6 +42,7 @@ from real2sim.stage.space import (
     world_mesh,
 )
 from real2sim.stage.splats import SplatReader
+from real2sim.stage.unseen import read_unseen
 from real2sim.stage.walls import drawn_box
 from real2sim.stage.weather import read_weather
 from real2sim.support.arrays import Array
@@ -48,7 +51,7 @@ from real2sim.support.errors import InputError, unknown_name
 MAX_FRAMES = 1_000_000
 
 _Reader = TypeVar("_Reader", SplatReader, SkyReader)
-_DERIVED = ("_contents", "_splats", "_skies", "_cameras", "_lidars", "actors")
+_DERIVED = ("_contents", "_splats", "_skies", "_cameras", "_lidars", "_unseen", "actors")
 _MAX_RESCALE = 20.0
 """A whole scene that is this many times larger or smaller is in the wrong units."""
 
@@ -254,6 +257,12 @@ class SceneStage:
         drawn = (reader for reader, owner in self._splats if owner is None and is_drawn(reader.prim, time_s))
         return {reader.prim.GetPath(): reader.placed(time_s) for reader in drawn}
 
+    def unseen(self, time_s: float = 0.0) -> list[Placed]:
+        """The surfaces that only a LiDAR meets."""
+        there = (pair for pair in self._unseen.items() if is_visible(pair[0], time_s))
+        parts = (Placed(gaussians, world_from_prim(prim, time_s)) for prim, gaussians in there)
+        return [part for part in parts if np.linalg.det(part.world_from_local)]
+
     def ground(self) -> Ground:
         """From the road's mesh, or else the background. It is kept until those change."""
         paths = [prim.GetPath() for prim in self._ground_prims()]
@@ -346,6 +355,10 @@ class SceneStage:
         return [(reader, _owner(reader.prim)) for reader in self._readers.values()]
 
     @cached_property
+    def _unseen(self) -> dict[Usd.Prim, Gaussians]:
+        return {prim: read_unseen(prim) for prim in self._contents.unseen}
+
+    @cached_property
     def _skies(self) -> list[SkyReader]:
         self._sky_readers = _readers_for(self._contents.domes, SkyReader, self._sky_readers)
         return list(self._sky_readers.values())
@@ -374,6 +387,8 @@ class SceneStage:
         for path in (*resynced, *notice.GetChangedInfoOnlyPaths()):
             if self._ground and any(prim.HasPrefix(path.GetPrimPath() or path) for prim in self._ground[1]):
                 self._ground = None
+            if any(prim.GetPath() == path.GetPrimPath() for prim in self.__dict__.get("_unseen", ())):
+                del self._unseen
             if reader := self._readers.get(path.GetPrimPath()):
                 reader.forget()
             elif path.pathString.startswith("/__Prototype"):

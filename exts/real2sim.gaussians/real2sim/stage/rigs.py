@@ -89,6 +89,11 @@ def own_body(sensor: Usd.Prim, time_s: float) -> Mesh | None:
     return world_mesh([body], time_s) if body else None
 
 
+def is_in_a_rig(sensor: Usd.Prim) -> bool:
+    """Whether `put_rig` put it there."""
+    return _holder(sensor) is not None
+
+
 def _holder(sensor: Usd.Prim) -> Usd.Prim | None:
     return sensor.GetParent() if has_api(sensor.GetParent(), schema.RIG_API) else None
 

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 from pxr import Gf, Sdf, Usd, Vt
 
-from real2sim.scene.gaussians import Gaussians, Provenance
+from real2sim.scene.gaussians import UNKNOWN_ECHO, Gaussians, Provenance
 from real2sim.scene.snapshot import Placed
 from real2sim.stage.recorded import Recorded
 from real2sim.stage.schema import (
     COLOUR_WAVES_API,
+    ECHOES_API,
     OBSERVED_API,
     PROVENANCE_API,
     RECORDED_API,
@@ -30,6 +31,7 @@ REACH = 3.0
 
 HARMONICS = "radiance:sphericalHarmonicsCoefficients"
 DEGREE = "radiance:sphericalHarmonicsDegree"
+ECHOES = "real2sim:echoes"
 _WAVES = "real2sim:colourWaves"
 _PROVENANCE = "real2sim:provenance"
 _SEEN_FROM = "real2sim:seenFrom"
@@ -44,6 +46,7 @@ _WIDTHS = {
     _WAVES: 3,
     _PROVENANCE: 1,
     _SEEN_FROM: 3,
+    ECHOES: 3,
 }
 
 _log = logging.getLogger(__name__)
@@ -77,9 +80,10 @@ def define_splats(
     if gaussians.provenance is not None:
         apply_api(prim, PROVENANCE_API, {_PROVENANCE: Vt.UCharArray.FromNumpy(gaussians.provenance)})
     if any(pixel_angles) or gaussians.seen_from is not None:
-        offsets = np.zeros(0) if gaussians.seen_from is None else gaussians.seen_from
-        eyes = Vt.Vec3hArray.FromNumpy(offsets.clip(-6e4, 6e4).astype(np.float16).reshape(-1, 3))
+        eyes = half_vectors(np.zeros(0) if gaussians.seen_from is None else gaussians.seen_from)
         apply_api(prim, OBSERVED_API, {_PIXEL_ANGLES: Gf.Vec2f(*pixel_angles), _SEEN_FROM: eyes})
+    if gaussians.echoes is not None:
+        apply_api(prim, ECHOES_API, {ECHOES: half_vectors(gaussians.echoes)})
     return prim
 
 
@@ -202,6 +206,7 @@ class SplatReader:
                 rows(_WAVES, wave_count) if wave_count > 0 else None,
                 None if sources is None else sources.ravel(),
                 rows(_SEEN_FROM, 2) if len(self._columns[_SEEN_FROM]) else None,
+                rows(ECHOES, 2) if len(self._columns[ECHOES]) else None,
             )
         )
         if dropped:
@@ -216,6 +221,10 @@ class SplatReader:
 
 def vectors(values: Array) -> Vt.Vec3fArray:
     return Vt.Vec3fArray.FromNumpy(np.ascontiguousarray(values, np.float32).reshape(-1, 3))
+
+
+def half_vectors(values: Array) -> Vt.Vec3hArray:
+    return Vt.Vec3hArray.FromNumpy(values.clip(-6e4, 6e4).astype(np.float16).reshape(-1, 3))
 
 
 def sound_rows(raw: Gaussians) -> tuple[Gaussians, int]:
@@ -235,4 +244,5 @@ def sound_rows(raw: Gaussians) -> tuple[Gaussians, int]:
     rotations[lengths < 1e-12] = (1, 0, 0, 0)
     sound = Gaussians(means, np.abs(scales), rotations, *others)
     provenance, seen_from = (None if each is None else each[keep] for each in (raw.provenance, raw.seen_from))
-    return replace(sound, provenance=provenance, seen_from=seen_from), len(raw) - len(means)
+    echoes = None if raw.echoes is None else np.where(np.isfinite(raw.echoes), raw.echoes, UNKNOWN_ECHO)[keep]
+    return replace(sound, provenance=provenance, seen_from=seen_from, echoes=echoes), len(raw) - len(means)

@@ -27,6 +27,7 @@ from real2sim.stage.schema import apply_api, safe_name
 from real2sim.stage.sky import define_sky
 from real2sim.stage.space import set_motion, set_transform, time_code
 from real2sim.stage.splats import animate_means, define_splats
+from real2sim.stage.unseen import define_unseen
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 from real2sim.support.files import atomic_output, check_writable
@@ -119,6 +120,8 @@ def _author(stage: Usd.Stage, scene: Scene, texture: Path) -> None:
     world = define_world(stage, times, scene.frame_numbers, scene.held_out_frames, scene.origin, scene.sun)
     root = world.GetPath()
     define_splats(stage, root.AppendChild("Background"), scene.background, scene.pixel_angles)
+    if scene.unseen is not None and len(scene.unseen):
+        define_unseen(stage, root.AppendChild("Unseen"), scene.unseen)
     define_sky(stage, root.AppendChild("Sky"), scene.sky, texture)
     if len(scene.road.triangles):
         road = _define_collider(stage, root.AppendChild("Road"), scene.road, UsdPhysics.Tokens.none)

@@ -1,0 +1,1 @@
+"""LiDAR: rays cast through the Gaussians, and the sweeps that they make."""

@@ -1,0 +1,85 @@
+"""What stays the same for a sensor from frame to frame: its beams, its noise, and what hides its view."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from pxr import Tf, Usd
+
+from real2sim.compute.devices import start_warp
+from real2sim.scene.beams import BeamRays, Beams
+from real2sim.scene.cameras import View
+from real2sim.scene.lenses import Lens, pixel_rays
+from real2sim.scene.model import Mesh
+from real2sim.scene.poses import transform_points
+from real2sim.scene.rigs import mask_on
+from real2sim.stage.cameras import read_mask, read_noise
+from real2sim.stage.lidars import read_beams
+from real2sim.stage.rigs import is_in_a_rig, own_body
+from real2sim.stage.space import without_scale, world_from_prim
+from real2sim.support.arrays import Array
+
+_BODY_GREYS = 18, 60
+"""Of the vehicle's own body, where it faces sideways and up."""
+_MAX_KEPT = 256
+
+
+@dataclass(frozen=True, eq=False)
+class CameraMount:
+    noise: float
+    mask: Array
+    """[H, W] bool: where it sees its own vehicle, or nothing."""
+    hidden: Array
+    """[M] the flat indices of the pixels that are painted over. A recorded camera has none."""
+    greys: Array
+    """[M] uint8: what they show by day."""
+
+
+class Mounts:
+    """They are kept until a sensor, or anything else on the same vehicle, is edited."""
+
+    def __init__(self, stage: Usd.Stage) -> None:
+        self._cameras: dict[tuple[Usd.Prim, Lens], CameraMount] = {}
+        self._lidars: dict[Usd.Prim, tuple[Beams, BeamRays]] = {}
+        self._listener = Tf.Notice.Register(Usd.Notice.ObjectsChanged, self._on_change, stage)
+
+    def camera(self, prim: Usd.Prim, view: View, time_s: float) -> CameraMount:
+        if (key := (prim, view.lens)) not in self._cameras:
+            if len(self._cameras) >= _MAX_KEPT:  # A camera that zooms has a new lens in each frame.
+                self._cameras.clear()
+            mask, pose = mask_on(read_mask(prim), view.lens), view.world_from_camera
+            greys = np.zeros(mask.size, np.uint8)
+            if body := own_body(prim, time_s):
+                normals = _normals(body, pose, np.zeros(3), pixel_rays(view.lens).reshape(-1, 3))
+                met = normals.any(axis=1)
+                greys[met] = np.interp(normals[met] @ pose[2, :3], (0, 1), _BODY_GREYS)
+                mask = mask | met.reshape(mask.shape)
+            hidden = np.flatnonzero(mask & is_in_a_rig(prim))
+            mask.flags.writeable = False
+            self._cameras[key] = CameraMount(read_noise(prim), mask, hidden, greys[hidden])
+        return self._cameras[key]
+
+    def lidar(self, prim: Usd.Prim, time_s: float) -> tuple[Beams, BeamRays]:
+        """Its beams, and those of their rays that clear its vehicle."""
+        if prim not in self._lidars:
+            rays = (beams := read_beams(prim)).rays
+            if body := own_body(prim, time_s):
+                pose = without_scale(world_from_prim(prim, time_s))
+                rays = rays.select(~_normals(body, pose, rays.origins, rays.directions).any(axis=1))
+            self._lidars[prim] = beams, rays
+        return self._lidars[prim]
+
+    def _on_change(self, notice: Usd.Notice.ObjectsChanged, _: Usd.Stage) -> None:
+        prims = {*(prim for prim, _ in self._cameras), *self._lidars}
+        carriers = {prim.GetPath().GetParentPath() for prim in prims}
+        changed = (*notice.GetResyncedPaths(), *notice.GetChangedInfoOnlyPaths())
+        if not all(prims) or any(path.HasPrefix(carrier) for path in changed for carrier in carriers):
+            self._cameras.clear()
+            self._lidars.clear()
+
+
+def _normals(body: Mesh, world_from_sensor: Array, origins: Array, directions: Array) -> Array:
+    start_warp()
+    from real2sim.sensors.own_body import body_normals
+
+    seen = replace(body, vertices=transform_points(np.linalg.inv(world_from_sensor), body.vertices))
+    return body_normals(seen, origins, directions)

@@ -1,0 +1,203 @@
+"""A scene's sensors. Cameras, LiDARs and labels of one instant all read the same posed Gaussians."""
+
+import logging
+import zlib
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from real2sim.compute.devices import Device, warp_device
+from real2sim.render.interface import Renderer
+from real2sim.render.select import open_renderer
+from real2sim.scene.beams import BeamRays
+from real2sim.scene.poses import Trajectory
+from real2sim.scene.provenance import Recolouring
+from real2sim.scene.rigs import Rig
+from real2sim.scene.snapshot import Snapshot
+from real2sim.scene.trust import TrustColouring
+from real2sim.scene.weather import Weather, as_weather
+from real2sim.sensors.boxes import Box, box_of
+from real2sim.sensors.lidar.casting import PATH_SHARES, Caster
+from real2sim.sensors.lidar.cpu import CpuCaster
+from real2sim.sensors.lidar.sweeping import Firing, Sweep
+from real2sim.sensors.mounts import Mounts
+from real2sim.sensors.normals import Normals
+from real2sim.sensors.picture import Picture
+from real2sim.sensors.rig_files import load_rig
+from real2sim.stage.collisions import Collision, read_collisions
+from real2sim.stage.outfitting import outfitted
+from real2sim.stage.read import SceneStage, bake_layers, opened
+from real2sim.stage.space import without_scale, world_from_prim
+from real2sim.support.arrays import Array
+from real2sim.support.errors import InputError
+
+if TYPE_CHECKING:
+    from real2sim.sensors.weather.outdoors import Conditions, Outdoors
+    from real2sim.sensors.weather.painter import WeatherPainter
+
+_log = logging.getLogger(__name__)
+
+
+class Sensors:
+    """The cameras and LiDARs of `scene`, or those of `rig`, in its own weather or in `weather`.
+
+    The scene is left as it is, and later edits to it show. `seed` fixes noise, dropped rays and rain.
+    Use it, and what it returns, from one thread at a time.
+    """
+
+    def __init__(
+        self,
+        scene: Path | str | SceneStage,
+        *,
+        rig: Rig | Path | str | None = None,
+        weather: Weather | str | None = None,
+        seed: int = 0,
+        device: Device | str = Device.AUTO,
+    ) -> None:
+        if seed < 0:
+            raise InputError(f"seed {seed}: must not be negative")
+        rig, weather = (
+            None if rig is None else load_rig(rig),
+            None if weather is None else as_weather(weather),
+        )
+        base = opened(scene)
+        self.scene = outfitted(base, rig, weather)
+        """With the rig and the weather, in a layer that is never saved."""
+        self._tools = Tools(self.scene, seed, Device(device))
+        if bake := base.stale_bake():
+            _log.warning(
+                "%s: the simulation baked in %s is stale, as the scene was edited since", base.source, bake
+            )
+        elif bake_layers(base.stage) and base.weather().grip != self.scene.weather().grip:
+            _log.warning(
+                "%s: it was simulated with other grip than this weather gives; to change that, set the "
+                "weather with `edit`, and simulate again",
+                base.source,
+            )
+
+    @property
+    def cameras(self) -> tuple[str, ...]:
+        return self.scene.camera_names
+
+    @property
+    def lidars(self) -> tuple[str, ...]:
+        return self.scene.lidar_names
+
+    def at(self, time_s: float) -> "Moment":
+        return Moment(self, time_s)
+
+    def collisions(self) -> tuple[Collision, ...]:
+        """Those that the scene's simulations baked, in the order of time."""
+        return read_collisions(self.scene)
+
+
+class Tools:
+    """What measures, with all that it keeps between frames. Each starts when it is first needed."""
+
+    def __init__(self, scene: SceneStage, seed: int, device: Device) -> None:
+        self.scene, self.seed, self.device = scene, seed, device
+        self.mounts, self.normals = Mounts(scene.stage), Normals()
+        self.recolouring, self.trust = Recolouring(), TrustColouring()
+
+    @cached_property
+    def renderer(self) -> Renderer:
+        return open_renderer(self.device)
+
+    @cached_property
+    def caster(self) -> Caster:
+        if (device := warp_device(self.device)) == "cpu":
+            return CpuCaster()
+        from real2sim.sensors.lidar.cuda import WarpCaster
+
+        return WarpCaster(device)
+
+    @cached_property
+    def outdoors(self) -> "Outdoors":
+        from real2sim.sensors.weather.outdoors import Outdoors
+
+        return Outdoors(self.scene, self.seed)
+
+    @cached_property
+    def painter(self) -> "WeatherPainter":
+        from real2sim.sensors.weather.painter import WeatherPainter
+
+        return WeatherPainter(self.renderer)
+
+
+class Moment:
+    """The scene at one time. After an edit, ask `Sensors.at` again."""
+
+    def __init__(self, sensors: Sensors, time_s: float) -> None:
+        self.sensors, self.time = sensors, float(time_s)
+        self.tools, self._scene = sensors._tools, sensors.scene
+
+    @cached_property
+    def weather(self) -> Weather:
+        return self._scene.weather(self.time)
+
+    @cached_property
+    def world_from_ego(self) -> Array:
+        return self._scene.world_from_ego(self.time)
+
+    @cached_property
+    def boxes(self) -> tuple[Box, ...]:
+        """The actors that are there, in view or not."""
+        return tuple(filter(None, (box_of(actor, self.time) for actor in self._scene.actors)))
+
+    def picture(self, camera: str, *, size: tuple[int, int] | None = None, labels: bool = True) -> Picture:
+        """Of any camera, by name or prim path. `size` is width and height, by default the camera's own.
+
+        Without `labels` it is drawn sooner, but drawn again if one is asked for after all.
+        """
+        view, tools = self._scene.view(camera, self.time, size), self.tools
+        if self._conditions is None:
+            frame = tools.renderer.render(self.snapshot, view, labels=labels)
+        else:
+            frame = tools.painter.render(self.snapshot, view, self._conditions, labels=labels)
+        mount = tools.mounts.camera(self._scene.camera_prim(camera), view, self.time)
+        return Picture(camera, view, self, mount, frame)
+
+    def sweep(self, lidar: str) -> Sweep:
+        """One turn, in the middle of which it faces forward, at this time."""
+        return self.fire(lidar).reported(self.weather.extinction, self.random(lidar))[0]
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        return self._scene.snapshot(self.time, moving=True)
+
+    def fire(self, lidar: str, rays: BeamRays | None = None) -> Firing:
+        """Its own rays, or any others."""
+        beams, own = self.tools.mounts.lidar(self._scene.lidar_prim(lidar), self.time)
+        rays, parts = rays or own, (*self._scene.unseen(self.time), *self.snapshot.without_shadows().parts)
+        path = self._path(lidar, rays.span)
+        hits = self.tools.caster.cast(parts, path, rays, beams.reach)
+        instances = np.array([*(part.instance for part in parts), 0], np.uint16)[hits.parts] * (
+            hits.ranges > 0
+        )
+        firing = Firing(beams, rays, path, hits, instances)
+        wetness = self.weather.wetness
+        return firing.on_wet_ground(self._scene.ground(), wetness) if wetness else firing
+
+    def random(self, sensor: str) -> np.random.Generator:
+        """The same for a sensor and a time, whatever was measured before."""
+        microseconds = round(self.time * 1e6) % 2**64
+        return np.random.default_rng(
+            [self.tools.seed, zlib.crc32(sensor.encode(errors="replace")), microseconds]
+        )
+
+    @cached_property
+    def _conditions(self) -> "Conditions | None":
+        return None if self.weather == Weather() else self.tools.outdoors.conditions(self.time)
+
+    def _path(self, lidar: str, span: float) -> Array:
+        """In the drive's first and last sweep it moves on, although the stage's ego stands outside them."""
+        times, frames = self.time + span * PATH_SHARES, self._scene.frame_times
+        known = np.unique(
+            times.clip(frames[0], frames[-1]) if frames[0] <= self.time <= frames[-1] else times
+        )
+        poses = [without_scale(world_from_prim(self._scene.lidar_prim(lidar), time_s)) for time_s in known]
+        if len(known) == len(times) and (known == times).all():
+            return np.array(poses)
+        return Trajectory(known, np.array(poses)).at(times, extrapolate=span)
