@@ -25,11 +25,11 @@ class Trip:
     """[T, 3]."""
 
     @classmethod
-    def of(cls, pose_at: Callable[[float], Array], keys: Array) -> "Trip":
+    def of(cls, position_at: Callable[[float], Array], keys: Array) -> "Trip":
         """From the first to the last of the times `keys`."""
         start, end = (keys[0], keys[-1]) if len(keys) else (0.0, 0.0)
         times = np.linspace(start, end, 1 + min(int(np.ceil((end - start) / _INTERVAL)), _MOST_SAMPLES))
-        return cls(times, np.array([pose_at(when)[:3, 3] for when in times]))
+        return cls(times, np.array([position_at(when) for when in times]))
 
     @property
     def driven(self) -> bool:

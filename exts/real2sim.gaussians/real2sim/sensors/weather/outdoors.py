@@ -17,7 +17,7 @@ from real2sim.sensors.weather.street_lamps import route_through, street_lamps
 from real2sim.stage.actors import StageActor
 from real2sim.stage.lamps import read_lamp, sphere_lights
 from real2sim.stage.read import SceneStage
-from real2sim.stage.space import twist_of, world_from_prim
+from real2sim.stage.space import time_code, twist_of, world_from_prim
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 
@@ -85,7 +85,7 @@ class Outdoors:
     def _along_the_route(self, ground: Ground) -> tuple[Trip, tuple[Lamp, ...]]:
         scene = self._scene
         if self._street is None or self._street[0] is not ground:
-            trip = Trip.of(scene.world_from_ego, scene.frame_times)
+            trip = Trip.of(lambda when: scene.world_from_ego(when)[:3, 3], scene.frame_times)
             route = trip.positions if scene.ego_prim else self._route_without_ego()
             self._street = ground, trip, street_lamps(route, scene.world_from_ego(0.0)[:2, 0], ground)
         return self._street[1:]
@@ -109,9 +109,10 @@ class Outdoors:
         drop = floor - pose[2, 3] if floor > NOWHERE / 2 else 0.0
         lamps = []
         for lamp in vehicle_lamps(_EGO_BODY, self._along_the_route(ground)[0].braking(time_s)):
-            x, way = lamp.position[0], lamp.axis[0]
-            outermost = way * (way * along).max()
-            shift = max(way * (np.median(along) + x), way * outermost) * way - x
+            x = lamp.position[0]
+            shift = (
+                max(np.median(along), along.max() - x) if x > 0 else min(np.median(along), along.min() - x)
+            )
             lamps.append(replace(lamp, size=(0.0, 0.0)).moved(pose @ rigid(translation=(shift, 0, drop))))
         return tuple(lamps)
 
@@ -151,5 +152,19 @@ def _get_to_know(actor: StageActor) -> _Known:
         body = USUAL[nearest_style(styles, actor.size)].resized(*actor.size)
     if body is None:
         return _Known(unlit, None, None)
-    trip, velocity = Trip.of(actor.world_from_body, actor.motion_times()), actor.authored_velocity(0.0)
+    trip, velocity = _trip_of(actor), actor.authored_velocity(0.0)
     return _Known(unlit, body, trip if trip.driven or (velocity is not None and velocity.any()) else None)
+
+
+def _trip_of(actor: StageActor) -> Trip:
+    keys, translate = actor.motion_times(), actor.body.GetAttribute("xformOp:translate")
+    if len(keys) or not (translate and translate.GetNumTimeSamples()):
+        return Trip.of(lambda when: actor.world_from_body(when)[:3, 3], keys)
+    # While a simulation plays, a plain pose takes the place of the path, whose samples are still there.
+    world_from_parent = world_from_prim(actor.body.GetParent(), 0.0)
+    return Trip.of(
+        lambda when: transform_points(
+            world_from_parent, np.array(translate.Get(time_code(actor.stage, when)))
+        ),
+        np.array(translate.GetTimeSamples()) / actor.stage.GetTimeCodesPerSecond(),
+    )

@@ -7,7 +7,7 @@ KERNEL void develop(const Picture& p, int row, int worker) {
     for (int column = 0; column < p.width; column += LANES) {
         const Triple seen = read_planes(p, p.seen + i64(row) * p.stride + column);
         // What overfills one colour of a sensor spills into the others, so a bright lamp has a pale core.
-        const Floats spill = 0.035f * most(most(seen.x, most(seen.y, seen.z)) - 1.0f, 0.0f);
+        const Floats spill = 0.006f * most(most(seen.x, most(seen.y, seen.z)) - 1.0f, 0.0f);
         const Floats channels[3] = {seen.x + spill, seen.y + spill, seen.z + 0.6f * spill};
         // Smooth dark gradients would show bands.
         const Floats dither = 0.5f + 0.9f * (hashed(LANE + column, row, 0) - 0.5f);

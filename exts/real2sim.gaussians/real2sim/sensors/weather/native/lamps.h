@@ -48,7 +48,7 @@ INLINE void each_light(const Picture& p, const Triple& point, Take take) {
 // arc, and each of its radians adds alike, but for the beam and the angle of scattering.
 INLINE Triple scattered(const Picture& p, const Sight& sight, Floats distance) {
     constexpr float HAZY_BEAM = 0.03f;  // a low beam's peak, once it is spread into a round cone
-    constexpr float UNSEEN = 3e-4f;
+    constexpr float UNSEEN = 3e-4f, THIN_AIR = 0.005f;
     const float scattering = p.extinction * (0.06f + 0.3f * p.darkness);
     Triple sum = {};
     for (int i = 0; i < p.lamp_count; i++) {
@@ -62,7 +62,7 @@ INLINE Triple scattered(const Picture& p, const Sight& sight, Floats distance) {
             (lamp.colour[0] + lamp.colour[2]) * (lamp.beam == LOW_BEAM ? HAZY_BEAM : 1.0f);
         if (!lanes_where(squared(strength * brightest) * dot(last - first, last - first) > UNSEEN * UNSEEN))
             continue;
-        const Triple middle = unit(first + last), early = unit(first + middle), late = unit(middle + last);
+        const Triple middle = unit(first + last);
         auto weight = [&](const Triple& out) {
             const Floats ahead = most(dot(out, triple(lamp.axis)), 0.0f),
                          onward = 1.0f / (1.16f + dot(out, sight.way));
@@ -70,9 +70,14 @@ INLINE Triple scattered(const Picture& p, const Sight& sight, Floats distance) {
                 lamp.beam == LOW_BEAM ? HAZY_BEAM * squared(squared(squared(ahead))) : beam_of(lamp, out);
             return beam * (0.04f + 0.1f * onward * onward);
         };
-        const Floats mean = (weight(first) + weight(last) + 2.0f * weight(middle)) * (1 / 12.0f) +
-                            (weight(early) + weight(late)) * (1 / 3.0f);
-        const Floats arc = 4.0f * length(early - first);
+        const Floats ends = weight(first) + weight(last), between = weight(middle);
+        const Floats chord = length(middle - first), arc = chord * (2.0f + 0.11f * chord * chord);
+        // Simpson's rule. The faint haze of rain does with three points.
+        Floats mean = (ends + 4.0f * between) * (1 / 6.0f);
+        if (p.extinction > THIN_AIR) {
+            const Floats quarters = weight(unit(first + middle)) + weight(unit(middle + last));
+            mean = (ends + 2.0f * between + 4.0f * quarters) * (1 / 12.0f);
+        }
         sum += triple(lamp.colour) * (mean * arc * strength);
     }
     return sum;

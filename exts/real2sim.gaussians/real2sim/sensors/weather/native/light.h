@@ -4,6 +4,7 @@ constexpr float ASPHALT = 0.13f;  // its luminance under an even sky
 
 constexpr float SUN_GAIN = 3.5f;  // about how much brighter it is in the sun than in the shade
 constexpr float BLACK = 0.004f;
+constexpr float PAINT_WIDTHS[] = {0.12f, 0.25f, 0.42f, 0.62f};
 
 struct Sample {
     Floats tone;
@@ -19,7 +20,7 @@ INLINE Triple bare_ground(const Picture& p, const Sight& sight, Floats distance,
     const Sample own = {tone, pixel_at(p, sight.spot)};
     auto darkest = [&](Floats x, Floats y) {
         Sample found = own;
-        for (const float metres : (const float[]){0.12f, 0.25f, 0.42f, 0.62f}) {
+        for (const float metres : PAINT_WIDTHS) {
             const Ints pixel = pixel_at(p, {sight.spot.x + x * metres, sight.spot.y + y * metres});
             found = darker({gathered(p.tone, pixel), pixel}, found);
         }
