@@ -21,8 +21,10 @@ INLINE Triple bare_ground(const Picture& p, const Sight& sight, Floats distance,
     auto darkest = [&](Floats x, Floats y) {
         Sample found = own;
         for (const float metres : PAINT_WIDTHS) {
-            const Ints pixel = pixel_at(p, {sight.spot.x + x * metres, sight.spot.y + y * metres});
-            found = darker({gathered(p.tone, pixel), pixel}, found);
+            // Below the picture, paint is taken to end.
+            const Spot at = {sight.spot.x + x * metres, sight.spot.y + y * metres};
+            const Ints pixel = pixel_at(p, at);
+            found = darker({only_where(at.y < float(p.height), gathered(p.tone, pixel)), pixel}, found);
         }
         return found;
     };

@@ -141,10 +141,6 @@ INLINE Spot projected(const Picture& p, const Triple& point, Floats delay) {
     return projected(p, point - (triple(p.velocity) + cross(triple(p.spin), point)) * delay);
 }
 
-INLINE Ints is_inside(const Picture& p, Spot at) {
-    return (at.x >= 0.0f) & (at.x < float(p.width)) & (at.y >= 0.0f) & (at.y < float(p.height));
-}
-
 // The nearest pixel's place in a plane.
 INLINE Ints pixel_at(const Picture& p, Spot at) {
     return truncated(clamped(at.y, 0.0f, p.height - 1.0f)) * p.stride +
