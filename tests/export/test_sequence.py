@@ -141,7 +141,7 @@ def test_timelines(scene_file, options, numbers, times, fps):
         ({"frames": slice(0, 20)}, "has frames 20:31"),
         ({"frames": FIRST, "start": 0}, "not both"),
         ({"cameras": ["front", "rear"]}, "no camera named 'rear'"),
-        ({"outputs": ["normals"]}, "output 'normals'"),
+        ({"outputs": ["normal"]}, "output 'normal'.*did you mean normals"),
         ({"outputs": []}, "nothing to write"),
         ({"size": (0, 10)}, "size 0x10"),
         ({"fps": float("nan")}, "--fps nan"),

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from real2sim.jobs.evaluation import evaluate_scene
     from real2sim.jobs.inspection import inspect_path
     from real2sim.jobs.log_inspection import inspect_log
+    from real2sim.jobs.rig_writing import write_rig
     from real2sim.logs.read import read_log
     from real2sim.physics.simulate import simulate_scene
     from real2sim.reconstruct.job import reconstruct_scene
@@ -94,6 +95,7 @@ __all__ = [
     "synthesize_log",
     "view_scene",
     "weather_preset",
+    "write_rig",
 ]
 
 _HOMES = {
@@ -109,6 +111,7 @@ _HOMES = {
     "jobs.evaluation": ("evaluate_scene",),
     "jobs.inspection": ("inspect_path",),
     "jobs.log_inspection": ("inspect_log",),
+    "jobs.rig_writing": ("write_rig",),
     "logs.read": ("read_log",),
     "physics.simulate": ("simulate_scene",),
     "reconstruct.job": ("reconstruct_scene",),

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from real2sim.jobs.doctor import Diagnosis
     from real2sim.jobs.evaluation import Evaluation
     from real2sim.jobs.inspection import SceneSummary, SplatFileSummary
+    from real2sim.jobs.lidar_scores import LidarScores
     from real2sim.jobs.log_inspection import LogSummary, SensorSummary, TrackSummary
     from real2sim.physics.barrier.pulse import PulseFigures
     from real2sim.physics.recording import BodyResult
@@ -163,7 +164,29 @@ def evaluation(result: Evaluation) -> str:
         rows.append((name, *scores(camera.psnr, camera.ssim), *scores(camera.actor_psnr, camera.actor_ssim)))
     rows.append(("all", *scores(result.psnr, result.ssim), "", ""))
     kind = "held-out frames" if result.held_out else "frames that reconstruction has seen"
-    return f"{len(result.frames)} {kind}\n{table(rows)}\nPictures: {result.pictures}"
+    lines = [f"{len(result.frames)} {kind}", table(rows)]
+    if result.lidars:
+        heading = (
+            "LiDAR",
+            "median error (m)",
+            "within 0.5 m",
+            "Chamfer (m)",
+            "intensity RMSE",
+            "drop accuracy",
+        )
+        lines.append(table([heading, *(_lidar_row(name, each) for name, each in result.lidars.items())]))
+    return "\n".join([*lines, f"Pictures: {result.pictures}"])
+
+
+def _lidar_row(name: str, scores: LidarScores) -> tuple[str, ...]:
+    values = (
+        (scores.range_error, ".3f"),
+        (scores.within_half_a_metre, ".1%"),
+        (scores.chamfer, ".3f"),
+        (scores.intensity_error, ".3f"),
+        (scores.drop_accuracy, ".1%"),
+    )
+    return name, *("-" if value is None else format(value, style) for value, style in values)
 
 
 def simulation(result: Simulation) -> str:
@@ -235,10 +258,11 @@ def _pulses(**pulses: PulseFigures | None) -> str:
 
 
 def rendering(result: Rendering) -> str:
-    lines = [f"Rendered {result.frames} frames of {listed(result.cameras)} in {result.seconds:.1f} s"]
-    lines += [
-        f"  {result.folder / camera / output}" for camera in result.cameras for output in result.outputs
-    ]
+    sensors = listed(result.cameras + result.lidars)
+    lines = [f"Rendered {result.frames} frames of {sensors} in {result.seconds:.1f} s"]
+    kinds = [output for output in result.outputs if output != "lidar"]
+    lines += [f"  {result.folder / camera / kind}" for camera in result.cameras for kind in kinds]
+    lines += [f"  {result.folder / lidar}" for lidar in result.lidars]
     return "\n".join(lines + [f"  {video}" for video in result.videos])
 
 

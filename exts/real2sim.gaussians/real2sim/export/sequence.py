@@ -1,45 +1,51 @@
-"""A scene rendered to image sequences and video."""
+"""A scene rendered to image sequences, labels, sweeps and video."""
 
-import json
-import logging
 import time
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import chain, pairwise
 from pathlib import Path
 
 from real2sim.compute.devices import Device
 from real2sim.compute.threads import thread_count
+from real2sim.export import label_files
 from real2sim.export.background import Background
-from real2sim.export.images import Output, camera_folders, save_output
-from real2sim.export.timeline import plan_timeline
+from real2sim.export.images import Output, folder_names, save_output
+from real2sim.export.label_files import save_json
+from real2sim.export.timeline import Timeline, plan_timeline
 from real2sim.export.video import VideoWriter
-from real2sim.render.select import open_renderer
-from real2sim.scene.cameras import Exposure
-from real2sim.scene.provenance import Recolouring, decoded
-from real2sim.scene.trust import TrustColouring
-from real2sim.stage.read import SceneStage, opened
+from real2sim.scene.rigs import Rig
+from real2sim.scene.weather import Weather
+from real2sim.sensors.picture import Picture
+from real2sim.sensors.suite import Moment, Sensors
+from real2sim.stage.read import SceneStage
 from real2sim.support.errors import InputError
-from real2sim.support.files import atomic_output, check_writable
+from real2sim.support.files import check_writable
 from real2sim.support.names import name_list
 from real2sim.support.progress import Progress, silent, tracked
 
 _MAX_WRITERS = 8
+_TILES = "tiles"
+_NEED_NEXT = {Output.FLOW, Output.OCCLUSION}
+_NEED_NO_LABELS = {Output.RGB, Output.PROVENANCE, Output.TRUST, Output.MASK}
 
-_log = logging.getLogger(__name__)
+_Pictures = Mapping[str, Picture]
 
 
 @dataclass(frozen=True)
 class Rendering:
     folder: Path
     frames: int
-    """How many each camera has."""
+    """How many each sensor has."""
     cameras: tuple[str, ...]
     """The names of their folders."""
     outputs: tuple[str, ...]
     videos: tuple[Path, ...]
     renderer: str
     seconds: float
+    lidars: tuple[str, ...] = ()
 
 
 def render_scene(
@@ -48,6 +54,8 @@ def render_scene(
     *,
     frames: slice | None = None,
     cameras: Sequence[str] | None = None,
+    rig: Rig | Path | str | None = None,
+    weather: Weather | str | None = None,
     outputs: Sequence[str] = ("rgb",),
     size: tuple[int, int] | None = None,
     fps: float | None = None,
@@ -55,88 +63,153 @@ def render_scene(
     start: float | None = None,
     duration: float | None = None,
     video: bool = False,
+    tile: bool = False,
+    harmonise: bool = False,
+    seed: int = 0,
     device: Device | str = Device.AUTO,
     progress: Progress = silent,
 ) -> Rendering:
-    """Write `output/<camera>/<kind>/000012.png` for each of `outputs`, and maybe `output/<camera>.mp4`.
+    """Write `output/<camera>/<kind>/000012.png` for each of `outputs`, and `output/<lidar>/000012.bin`.
 
     By default that is every recorded frame of every rig camera, at the log's size and under its numbers.
     `frames` is a half-open range of those numbers. `cameras` may name any USD camera, by name or prim path.
     `fps`, `slow_motion` (4 is four times slower), `start` and `duration` (seconds of the scene) each ask for
-    evenly spaced frames instead, numbered from 0.
+    evenly spaced frames instead, numbered from 0. `rig`, `weather` and `seed` are as for `Sensors`.
+
+    `video` writes `output/<camera>.mp4`, and `tile` instead one `output/tiles.mp4` of all the sensors, with
+    boxes. `harmonise` steadies the colours between frames and across cameras.
     """
     began, output = time.monotonic(), Path(output)
     kinds = tuple(map(Output, name_list(outputs)))
-    if not kinds and not video:
+    if not (kinds or video or tile):
         raise InputError("there is nothing to write: ask for an output or a video")
-    stage = opened(scene)
+    sensors = Sensors(scene, rig=rig, weather=weather, seed=seed, device=device)
     timeline = plan_timeline(
-        stage, frames=frames, fps=fps, slow_motion=slow_motion, start=start, duration=duration
+        sensors.scene, frames=frames, fps=fps, slow_motion=slow_motion, start=start, duration=duration
     )
-    folders = camera_folders(_chosen_cameras(stage, cameras), output)
+    pictured = [kind for kind in kinds if kind is not Output.LIDAR]
+    chosen = _chosen_cameras(sensors, cameras, bool(pictured or video), tile)
+    if Output.LIDAR in kinds and not sensors.lidars:
+        raise InputError(f"{sensors.scene.source}: has no LiDAR; give it one with --rig")
+    lidars = sensors.lidars if Output.LIDAR in kinds else ()
+    # The scene's own boxes come first, so no sensor takes their folder.
+    scene_boxes, *named = folder_names(["boxes", *chosen, *lidars], output)
+    folders, lidar_folders = (
+        dict(zip(chosen, named, strict=False)),
+        dict(zip(lidars, named[len(chosen) :], strict=True)),
+    )
     for camera, folder in folders.items():
-        stage.view(camera, timeline.times[0], size)
-        for kind in kinds:
+        sensors.scene.view(camera, timeline.times[0], size)
+        for kind in pictured:
             check_writable(kind.path(folder, timeline.numbers[0]))
-    videos = {
-        camera: VideoWriter(output / f"{folder.name}.mp4", timeline.fps)
-        for camera, folder in folders.items()
-        if video
-    }
-    if bake := stage.stale_bake():
-        _log.warning(
-            "%s: the simulation baked in %s is stale, as the scene was edited since", stage.source, bake
-        )
+    for folder in lidar_folders.values():
+        check_writable(folder / "labels" / "000000.npy")
+    films = {_TILES: _TILES} if tile else {camera: folder.name for camera, folder in folders.items() if video}
+    videos = {key: VideoWriter(output / f"{name}.mp4", timeline.fps) for key, name in films.items()}
 
     progress("Starting the renderer", 0.0)
-    renderer = open_renderer(device)
-    labels, recolouring = bool(set(kinds) - {Output.RGB, Output.PROVENANCE, Output.TRUST}), Recolouring()
-    trust = TrustColouring()
-    if Output.INSTANCE in kinds:
-        _write_legend(stage, output / "instances.json")
+    renderer = sensors.renderer_name
+    _save_legends(sensors, kinds, output)
+    labels = bool(set(pictured) - _NEED_NO_LABELS) or tile or harmonise
+    shots = _shots(sensors, timeline, chosen, size, labels, harmonise, ahead=bool(_NEED_NEXT & set(kinds)))
     with ExitStack() as resources:
         for writer in videos.values():
             resources.enter_context(writer)
         files = resources.enter_context(Background(min(thread_count(), _MAX_WRITERS)))
-        for number, time_s in zip(
-            tracked(timeline.numbers, "Rendering", progress), timeline.times, strict=True
+        for number, (moment, pictures, following) in zip(
+            tracked(timeline.numbers, "Rendering", progress), shots, strict=False
         ):
-            snapshot = stage.snapshot(time_s)
             for camera, folder in folders.items():
-                view = stage.view(camera, time_s, size)
-                frame = renderer.render(snapshot, view, labels=labels)
-                if Output.PROVENANCE in kinds:
-                    coded = renderer.render(recolouring.coded(snapshot), replace(view, exposure=Exposure()))
-                    frame = replace(frame, provenance=decoded(coded.rgb))
-                if Output.TRUST in kinds:
-                    greys = trust.coded(snapshot, view.world_from_camera[:3, 3])
-                    frame = replace(
-                        frame, trust=renderer.render(greys, replace(view, exposure=Exposure())).rgb[..., 0]
-                    )
-                for kind in kinds:
-                    files.submit(save_output, frame, kind, kind.path(folder, number))
-                if video:
-                    videos[camera].write(frame.rgb)
+                _save_picture(files, pictures[camera], following.get(camera), pictured, folder, number)
+            sweeps = {name: moment.sweep(name) for name in (sensors.lidars if tile else lidars)}
+            for name, folder in lidar_folders.items():
+                files.submit(label_files.save_sweep, sweeps[name], folder / f"{number:06d}.bin")
+            if Output.BOXES in kinds:
+                files.submit(
+                    save_json, label_files.scene_document(moment, sweeps), scene_boxes / f"{number:06d}.json"
+                )
+            if tile:
+                from real2sim.export.tiles import tiled_frame
+
+                videos[_TILES].write(tiled_frame(pictures, sweeps, moment.boxes, moment.world_from_ego))
+            else:
+                for camera, writer in videos.items():
+                    writer.write(pictures[camera].rgb)
     return Rendering(
         folder=output,
         frames=len(timeline.numbers),
         cameras=tuple(folder.name for folder in folders.values()),
         outputs=tuple(kind.value for kind in kinds),
         videos=tuple(writer.path for writer in videos.values()),
-        renderer=renderer.name,
+        renderer=renderer,
         seconds=time.monotonic() - began,
+        lidars=tuple(folder.name for folder in lidar_folders.values()),
     )
 
 
-def _chosen_cameras(stage: SceneStage, cameras: Sequence[str] | None) -> Sequence[str]:
-    chosen = stage.camera_names if cameras is None else name_list(cameras)
-    if not chosen:
+def _chosen_cameras(
+    sensors: Sensors, cameras: Sequence[str] | None, needed: bool, tile: bool
+) -> Sequence[str]:
+    """Sweeps need no camera, and tiles need any sensor."""
+    chosen = sensors.cameras if cameras is None else name_list(cameras)
+    if not chosen and (not sensors.lidars if tile and not needed else needed):
         cause = "has no camera; add a USD Camera prim" if cameras is None else "no camera was chosen"
-        raise InputError(f"{stage.source}: {cause}")
-    return chosen
+        raise InputError(f"{sensors.scene.source}: {cause}")
+    return chosen if needed or tile else ()
 
 
-def _write_legend(stage: SceneStage, path: Path) -> None:
-    legend = {actor.instance: {"actor": actor.name, "label": actor.label} for actor in stage.actors}
-    with atomic_output(path) as partial:
-        partial.write_text(json.dumps(legend, indent=2) + "\n", encoding="utf-8")
+def _shots(
+    sensors: Sensors,
+    timeline: Timeline,
+    cameras: Sequence[str],
+    size: tuple[int, int] | None,
+    labels: bool,
+    harmonise: bool,
+    ahead: bool,
+) -> Iterator[tuple[Moment, _Pictures, _Pictures]]:
+    """Each frame with its pictures, and if `ahead`, those of the next where there is one."""
+    moments: deque[Moment] = deque()
+
+    def taken(time_s: float) -> _Pictures:
+        moments.append(moment := sensors.at(time_s))
+        return {camera: moment.picture(camera, size=size, labels=labels) for camera in cameras}
+
+    sets: Iterator[_Pictures] = map(taken, timeline.times)
+    if harmonise:
+        from real2sim.sensors.harmoniser import harmonised
+
+        sets = harmonised(sets)
+    if not ahead:
+        return ((moments.popleft(), pictures, {}) for pictures in sets)
+    after = [{}] if timeline.following is None else map(taken, [timeline.following])
+    return ((moments.popleft(), *pair) for pair in pairwise(chain(sets, after)))
+
+
+def _save_picture(
+    files: Background,
+    picture: Picture,
+    following: Picture | None,
+    kinds: Sequence[Output],
+    folder: Path,
+    number: int,
+) -> None:
+    flow = picture.flow_to(following) if following else None
+    for kind in kinds:
+        path = kind.path(folder, number)
+        if kind is Output.BOXES:
+            files.submit(save_json, label_files.camera_document(picture), path)
+        elif kind not in _NEED_NEXT:
+            files.submit(
+                save_output, getattr(picture, "classes" if kind is Output.CLASS else kind.value), kind, path
+            )
+        elif flow:
+            files.submit(save_output, flow.vectors if kind is Output.FLOW else ~flow.visible, kind, path)
+
+
+def _save_legends(sensors: Sensors, kinds: Sequence[Output], output: Path) -> None:
+    if {Output.INSTANCE, Output.LIDAR} & set(kinds):
+        save_json(label_files.instance_legend(sensors), output / "instances.json")
+    if Output.CLASS in kinds:
+        save_json(label_files.class_legend(), output / "classes.json")
+    if Output.BOXES in kinds:
+        save_json(label_files.collision_document(sensors), output / "collisions.json")

@@ -21,6 +21,8 @@ class Timeline:
     """[F] seconds of the scene."""
     fps: float
     """The rate at which to play them."""
+    following: float | None = None
+    """The time of the frame after the last, unless the recording ends there."""
 
 
 def plan_timeline(
@@ -58,7 +60,7 @@ def plan_timeline(
     if not span * rate <= MAX_FRAMES:
         raise InputError(f"{span:g} s at {rate:g} frames a second is over the limit of {MAX_FRAMES:,} frames")
     count = max(1, math.ceil(span * rate - 1e-6)) if duration else math.floor(span * rate + 1e-6) + 1
-    return Timeline(tuple(range(count)), start + np.arange(count) / rate, fps)
+    return Timeline(tuple(range(count)), start + np.arange(count) / rate, fps, start + count / rate)
 
 
 def _recorded(scene: SceneStage, frames: slice | None) -> Timeline:
@@ -75,4 +77,5 @@ def _recorded(scene: SceneStage, frames: slice | None) -> Timeline:
     if not chosen.any():
         held = f"{numbers.min()}:{numbers.max() + 1}"
         raise InputError(f"--frames {first}:{stop}: selects nothing, as {scene.source} has frames {held}")
-    return Timeline(tuple(numbers[chosen].tolist()), times[chosen], fps)
+    following = next(iter(times[np.flatnonzero(chosen)[-1] + 1 :].tolist()), None)
+    return Timeline(tuple(numbers[chosen].tolist()), times[chosen], fps, following)

@@ -1,7 +1,7 @@
-"""`evaluate_scene`: a scene's pictures against its log's."""
+"""`evaluate_scene`: a scene's pictures and sweeps against its log's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,17 +9,15 @@ from skimage.metrics import structural_similarity
 
 from real2sim.compute.devices import Device
 from real2sim.export.images import Output, camera_folders, save_output
+from real2sim.jobs.lidar_scores import LidarScores, score_lidar
 from real2sim.logs.check import check_log
 from real2sim.logs.model import DriveLog, LogCamera
 from real2sim.logs.read import read_log
 from real2sim.reconstruct.evidence import paint_box
 from real2sim.reconstruct.recording import held_out_frames
-from real2sim.render.interface import Frame
-from real2sim.render.select import open_renderer
 from real2sim.scene.cameras import View
-from real2sim.scene.rigs import mask_on
+from real2sim.sensors.suite import Sensors
 from real2sim.stage.actors import StageActor
-from real2sim.stage.cameras import read_mask
 from real2sim.stage.read import SceneStage
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
@@ -54,6 +52,8 @@ class Evaluation:
     cameras: dict[str, Scores]
     pictures: Path
     """The folder of pictures: the recorded image, ours below it, and four times their difference."""
+    lidars: dict[str, LidarScores]
+    """Those that the scene and the log both have."""
 
 
 def evaluate_scene(
@@ -72,13 +72,16 @@ def evaluate_scene(
     `cameras` are by default those that it was trained on. `holdout` picks the frames as reconstruction does,
     whatever the scene held out. Pictures go to `output`, by default a folder beside the scene.
     """
-    stage, drive = SceneStage.open(scene), read_log(log, sequence=sequence)
+    sensors, drive = Sensors(scene, device=device), read_log(log, sequence=sequence)
+    stage = sensors.scene
     frames = stage.held_out_frames or stage.frame_numbers
     if holdout is not None:
         frames = held_out_frames(stage.frame_numbers, holdout)
-    trained = [camera.name for camera in drive.cameras if camera.name in stage.trained_camera_names]
+    own = stage.trained_camera_names or stage.camera_names
+    trained = [camera.name for camera in drive.cameras if camera.name in own]
     names = name_list(cameras or trained)
-    drive = check_log(drive, frames, names, sweeps=False)
+    drive = replace(drive, lidars=tuple(lidar for lidar in drive.lidars if lidar.name in sensors.lidars))
+    drive = check_log(drive, frames, names)
     chosen = [camera for name in names for camera in drive.cameras if camera.name == name]
     shots = [(camera, frame) for camera in chosen for frame in frames if frame in camera.images]
     if not shots:
@@ -86,22 +89,28 @@ def evaluate_scene(
     pictures = Path(output) if output else Path(scene).with_name(f"{Path(scene).stem}-evaluation")
     check_writable(pictures / "000000.png")
 
-    renderer, folders = open_renderer(device), camera_folders(names, pictures)
+    folders = camera_folders(names, pictures)
     scores: dict[str, list[tuple[float, ...]]] = {camera.name: [] for camera, _ in shots}
     for camera, frame in tracked(shots, "Evaluating", progress):
         time = stage_time(stage, drive, camera, frame)
-        view = stage.view(camera.name, time, (camera.lens.width, camera.lens.height))
-        recorded, drawn = camera.images[frame].load(), renderer.render(stage.snapshot(time), view).rgb
-        masked = mask_on(read_mask(stage.camera_prim(camera.name)), view.lens)
+        picture = sensors.at(time).picture(
+            camera.name, size=(camera.lens.width, camera.lens.height), labels=False
+        )
+        recorded, drawn, masked, view = camera.images[frame].load(), picture.rgb, picture.mask, picture.view
         drawn[masked] = recorded[masked]
         scores[camera.name].append(_score(recorded, drawn, ~masked, actor_boxes(stage.actors, view, time)))
         difference = (4 * np.abs(recorded.astype(np.int16) - drawn)).clip(max=255).astype(np.uint8)
         path = folders[camera.name] / f"{frame:06d}.png"
-        save_output(Frame(np.vstack([recorded, drawn, difference])), Output.RGB, path)
+        save_output(np.vstack([recorded, drawn, difference]), Output.RGB, path)
 
     by_camera = {name: _means(rows) for name, rows in scores.items()}
     psnr, ssim = np.mean([(each.psnr, each.ssim) for each in by_camera.values()], axis=0).tolist()
-    return Evaluation(frames, set(frames) <= set(stage.held_out_frames), psnr, ssim, by_camera, pictures)
+    swept = {lidar.name: score_lidar(sensors, drive, lidar, frames, progress) for lidar in drive.lidars}
+    lidars, held_out = (
+        {name: each for name, each in swept.items() if each},
+        set(frames) <= set(stage.held_out_frames),
+    )
+    return Evaluation(frames, held_out, psnr, ssim, by_camera, pictures, lidars)
 
 
 def stage_time(stage: SceneStage, drive: DriveLog, camera: LogCamera, frame: int) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from real2sim.logs.model import TIME_SLACK, DriveLog, LogLidar, Track
-from real2sim.scene.poses import transform_points
+from real2sim.scene.poses import along_path, transform_points
 from real2sim.support.arrays import Array
 
 _SECTORS = 180
@@ -38,6 +38,20 @@ def placed_sweep(log: DriveLog, lidar: LogLidar, frame: int, here_from_world: Ar
     own = poses[np.rint((delays / (reach or np.inf) + 1) * (_SECTORS / 2)).astype(int)]
     placed = np.einsum("nij,nj->ni", own[..., :3], points[:, :3]) + own[..., 3]
     return placed, sweep.time + delays.astype(float)
+
+
+def own_frame_sweep(log: DriveLog, lidar: LogLidar, frame: int) -> Array:
+    """[N, 5] as measured: each point in the sensor's frame at its own time, its intensity and delay."""
+    sweep = lidar.sweeps[frame]
+    points = sweep.load()
+    measured = np.column_stack([points[:, :4], delays := lidar.delays(points)]).astype(np.float32)
+    if lidar.corrected and (reach := float(np.abs(delays).max(initial=0))):
+        poses = log.ego.at(sweep.time + reach * np.linspace(-1, 1, _SECTORS + 1), extrapolate=TIME_SLACK)
+        poses = poses @ lidar.ego_from_lidar
+        measured[:, :3] = along_path(
+            np.linalg.inv(poses) @ poses[_SECTORS // 2], reach, points[:, :3], delays
+        )
+    return measured
 
 
 def _carry(track: Track, time: float, ego_from_world: Array, points: Array, times: Array) -> None:

@@ -18,6 +18,7 @@ from real2sim.compute.devices import Device
 from real2sim.logs.read import read_log
 from real2sim.reconstruct.autograd_step import AutogradStepper
 from real2sim.reconstruct.checkpoint import checkpoint_path, load_checkpoint, save_checkpoint
+from real2sim.reconstruct.echoes import ECHOES, with_echoes
 from real2sim.reconstruct.evidence import lazy_evidence
 from real2sim.reconstruct.finishing import finish
 from real2sim.reconstruct.model import MAX_GAUSSIANS
@@ -39,9 +40,13 @@ MIN_GAUSSIANS = 1000
 
 _STEPS_PER_PHOTO = 70
 _CHECKPOINT_SECONDS = 60.0
-_SAVING_SECONDS = 2.5, 6e-6, 0.7
+_SAVING_SECONDS = 3.0, 1e-5, 0.7
 """Kept back from `minutes` for finishing and writing the scene: a fixed part, and one for each Gaussian and
 for each vehicle."""
+_RAYS_PER_STEP, _MOST_RAYS = 200, 5_000_000
+"""That the LiDAR is learned from."""
+_RAY_SECONDS, _RAY_SHARE = 7e-6, 0.04
+"""What each takes, and the share of `minutes` that they get."""
 
 _log = logging.getLogger(__name__)
 
@@ -159,18 +164,16 @@ def reconstruct_scene(
     progress(PHASE, 1.0)
 
     if minutes is None:
-        steps, deadline = steps or _STEPS_PER_PHOTO * len(recording.photos), math.inf
+        steps, deadline, rays = steps or _STEPS_PER_PHOTO * len(recording.photos), math.inf, _MOST_RAYS
     else:
-        deadline = (
-            started
-            + 60 * minutes
-            - float(np.dot(_SAVING_SECONDS, (1, model.budget, len(trainer.fleet.actors))))
-        )
+        rays = min(_MOST_RAYS, int(_RAY_SHARE * 60 * minutes / _RAY_SECONDS)) * bool(drive.lidars)
+        saving = float(np.dot(_SAVING_SECONDS, (1, model.budget, len(trainer.fleet.actors))))
+        deadline = started + 60 * minutes - saving - rays * _RAY_SECONDS
     steps_before = model.steps
     with _one_torch_thread():
         _train(trainer, recording, steps, deadline, checkpoint, progress)
         scene = finish(model, recording, trainer.fleet, progress)
-    write_scene(scene, output)
+    write_scene(with_echoes(scene, recording.log, min(rays, _RAYS_PER_STEP * model.steps), progress), output)
     if model.steps > steps_before or model.progress >= 1:
         checkpoint.unlink(missing_ok=True)
     else:
@@ -207,6 +210,7 @@ def _check_options(
 
 
 def _stepper(device: Device) -> Stepper:
+    ECHOES.load()
     if device is Device.CUDA:
         from real2sim.render.cuda import GsplatStages
 

@@ -14,6 +14,9 @@ MAX_STEPS = 8192
 MAX_RANGE = 1000.0
 """Metres."""
 
+_MAX_ARCS = 10_000
+_ARC_CELLS = 3600
+
 
 def _spread(*knots: tuple[int, float]) -> tuple[float, ...]:
     """Degrees, evenly spaced between the beams that are given by index."""
@@ -47,6 +50,8 @@ class Beams:
     """The least and the greatest range, in metres."""
     noise: float = 0.0
     """The standard deviation of a range, in metres."""
+    blind: tuple[tuple[int, float, float], ...] = ()
+    """Arcs in which a beam never returns, as on a bonnet: its ring, and the azimuths at either end."""
 
     def __post_init__(self) -> None:
         (first, last), (near, far) = self.azimuths, self.reach
@@ -60,6 +65,11 @@ class Beams:
             (abs(self.turn_seconds) <= 1, "turn: must take at most 1 s"),
             (0 <= near < far <= MAX_RANGE, f"range: must rise, within 0 to {MAX_RANGE:g} m"),
             (0 <= self.noise <= 1, "noise: must be from 0 to 1 m"),
+            (len(self.blind) <= _MAX_ARCS, f"blind: there may be up to {_MAX_ARCS:,} arcs"),
+            (
+                all(r in range(len(self.elevations)) and -180 <= a < b <= 180 for r, a, b in self.blind),
+                "blind: each arc is a beam's index, and two azimuths that rise within ±180 degrees",
+            ),
         ):
             if not holds:
                 raise InputError(rule)
@@ -85,6 +95,17 @@ class Beams:
             [np.cos(up) * np.cos(azimuths), np.cos(up) * np.sin(azimuths), np.sin(up)]
         )
         return BeamRays(self.origins(rings), directions, azimuths * (self.turn_seconds / (2 * np.pi)), rings)
+
+    def is_blind(self, rays: "BeamRays") -> Array:
+        """[R] for rays of any table: each counts as the beam whose elevation is nearest."""
+        cells = np.zeros((len(self.elevations), _ARC_CELLS + 1), bool)
+        for ring, *ends in self.blind:
+            first, last = (round((degrees / 360 + 0.5) * _ARC_CELLS) for degrees in ends)
+            cells[int(ring), first : last + 1] = True
+        (x, y, z), order = rays.directions.T, np.argsort(self.elevations)
+        sines = np.sin(np.radians(self.elevations))[order]
+        rings = order[np.searchsorted((sines[1:] + sines[:-1]) / 2, z)]
+        return cells[rings, ((np.arctan2(y, x) / (2 * np.pi) + 0.5) * _ARC_CELLS).astype(int)]
 
     def origins(self, rings: Array) -> Array:
         """[R, 3] where the beams `rings` [R] leave from."""

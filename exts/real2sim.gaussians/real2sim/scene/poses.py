@@ -34,6 +34,14 @@ def transform_points(b_from_a: Array, points_in_a: Array) -> Array:
     return points_in_a @ b_from_a[:3, :3].T + b_from_a[:3, 3]
 
 
+def along_path(path: Array, span: float, points: Array, delays: Array) -> Array:
+    """`points` [N, 3], each under the pose of its own delay. `path` [K, 4, 4] runs evenly over ±`span`."""
+    place = (delays / (span or np.inf) + 1) * ((len(path) - 1) / 2)
+    before = place.astype(int).clip(0, len(path) - 2)
+    own = path[before, :3] + (place - before)[:, None, None] * np.diff(path[:, :3], axis=0)[before]
+    return np.einsum("nij,nj->ni", own[..., :3], points) + own[..., 3]
+
+
 @dataclass(frozen=True, eq=False)
 class Trajectory:
     """Timed poses of one body, joined by straight lines and even turns."""

@@ -25,13 +25,19 @@ _MAX_KEPT = 256
 
 @dataclass(frozen=True, eq=False)
 class CameraMount:
-    noise: float
     mask: Array
     """[H, W] bool: where it sees its own vehicle, or nothing."""
     hidden: Array
     """[M] the flat indices of the pixels that are painted over. A recorded camera has none."""
     greys: Array
     """[M] uint8: what they show by day."""
+    noise: float = 0.0
+
+    def painted(self, rgb: Array, light: float = 1.0) -> Array:
+        if len(self.hidden):
+            rgb = rgb.copy()
+            rgb.reshape(-1, 3)[self.hidden] = (light * self.greys)[:, None]
+        return rgb
 
 
 class Mounts:
@@ -46,26 +52,18 @@ class Mounts:
         if (key := (prim, view.lens)) not in self._cameras:
             if len(self._cameras) >= _MAX_KEPT:  # A camera that zooms has a new lens in each frame.
                 self._cameras.clear()
-            mask, pose = mask_on(read_mask(prim), view.lens), view.world_from_camera
-            greys = np.zeros(mask.size, np.uint8)
-            if body := own_body(prim, time_s):
-                normals = _normals(body, pose, np.zeros(3), pixel_rays(view.lens).reshape(-1, 3))
-                met = normals.any(axis=1)
-                greys[met] = np.interp(normals[met] @ pose[2, :3], (0, 1), _BODY_GREYS)
-                mask = mask | met.reshape(mask.shape)
-            hidden = np.flatnonzero(mask & is_in_a_rig(prim))
-            mask.flags.writeable = False
-            self._cameras[key] = CameraMount(read_noise(prim), mask, hidden, greys[hidden])
+            mount = camera_mount(view.lens, view.world_from_camera, own_body(prim, time_s), read_mask(prim))
+            painted = slice(None if is_in_a_rig(prim) else 0)
+            self._cameras[key] = CameraMount(
+                mount.mask, mount.hidden[painted], mount.greys[painted], read_noise(prim)
+            )
         return self._cameras[key]
 
     def lidar(self, prim: Usd.Prim, time_s: float) -> tuple[Beams, BeamRays]:
         """Its beams, and those of their rays that clear its vehicle."""
         if prim not in self._lidars:
-            rays = (beams := read_beams(prim)).rays
-            if body := own_body(prim, time_s):
-                pose = without_scale(world_from_prim(prim, time_s))
-                rays = rays.select(~_normals(body, pose, rays.origins, rays.directions).any(axis=1))
-            self._lidars[prim] = beams, rays
+            beams, pose = read_beams(prim), without_scale(world_from_prim(prim, time_s))
+            self._lidars[prim] = beams, rays_past(beams, pose, own_body(prim, time_s))
         return self._lidars[prim]
 
     def _on_change(self, notice: Usd.Notice.ObjectsChanged, _: Usd.Stage) -> None:
@@ -75,6 +73,26 @@ class Mounts:
         if not all(prims) or any(path.HasPrefix(carrier) for path in changed for carrier in carriers):
             self._cameras.clear()
             self._lidars.clear()
+
+
+def camera_mount(lens: Lens, world_from_camera: Array, body: Mesh | None, drawn: Array | None) -> CameraMount:
+    """Of a camera on `body`, in any frame with z up. `drawn` is a `RigCamera.mask`."""
+    mask, greys = mask_on(drawn, lens), np.zeros(lens.width * lens.height, np.uint8)
+    if body:
+        normals = _normals(body, world_from_camera, np.zeros(3), pixel_rays(lens).reshape(-1, 3))
+        met = normals.any(axis=1)
+        greys[met] = np.interp(normals[met] @ world_from_camera[2, :3], (0, 1), _BODY_GREYS)
+        mask |= met.reshape(mask.shape)
+    mask.flags.writeable = False
+    return CameraMount(mask, np.flatnonzero(mask), greys[mask.ravel()])
+
+
+def rays_past(beams: Beams, world_from_lidar: Array, body: Mesh | None) -> BeamRays:
+    """Those that clear `body`, outside the blind arcs."""
+    rays = beams.rays.select(~beams.is_blind(beams.rays))
+    if body is None or not len(rays.rings):
+        return rays
+    return rays.select(~_normals(body, world_from_lidar, rays.origins, rays.directions).any(axis=1))
 
 
 def _normals(body: Mesh, world_from_sensor: Array, origins: Array, directions: Array) -> Array:

@@ -45,10 +45,8 @@ class Picture:
     @cached_property
     def rgb(self) -> Array:
         """[H, W, 3] uint8."""
-        rgb, mount = self._frame.rgb, self._mount
-        if len(mount.hidden):
-            rgb, light = rgb.copy(), max(self._moment.weather.daylight, _DARKEST_BODY)
-            rgb.reshape(-1, 3)[mount.hidden] = (light * mount.greys)[:, None]
+        mount = self._mount
+        rgb = mount.painted(self._frame.rgb, max(self._moment.weather.daylight, _DARKEST_BODY))
         if not mount.noise:
             return rgb
         # Photons arrive at random, so the variance grows with the light.

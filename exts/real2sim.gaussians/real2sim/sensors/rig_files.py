@@ -110,6 +110,7 @@ def _lidar_entry(lidar: RigLidar) -> dict[str, Any]:
         azimuths=_numbers(beams.azimuths, 6),
         range=_numbers(beams.reach, 6),
         noise=beams.noise,
+        blind=[[int(ring), *_numbers(ends, 6)] for ring, *ends in beams.blind],
     )
     return _mounting(lidar.name, lidar.ego_from_lidar) | stated | {"turn": float(beams.turn_seconds)}
 

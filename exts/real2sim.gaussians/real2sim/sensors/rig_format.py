@@ -119,6 +119,7 @@ class LidarEntry(SensorEntry):
     turn: float = _USUAL.turn_seconds
     range: tuple[float, float] = _USUAL.reach
     noise: float = _USUAL.noise
+    blind: list[tuple[int, float, float]] = Field(default=[])
 
     @model_validator(mode="after")
     def _is_a_lidar(self) -> Self:
@@ -139,9 +140,8 @@ class LidarEntry(SensorEntry):
         else:
             known = ", ".join(map(str, BEAM_TABLES))
             raise ValueError(f"beams: there are tables of {known}; for {count}, add span: [lowest, highest]")
-        return Beams(
-            elevations, tuple(self.heights), self.steps, self.azimuths, self.turn, self.range, self.noise
-        )
+        heights, blind = tuple(self.heights), tuple(self.blind)
+        return Beams(elevations, heights, self.steps, self.azimuths, self.turn, self.range, self.noise, blind)
 
 
 class RigDocument(TypedEntry):

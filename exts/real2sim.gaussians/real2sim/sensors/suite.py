@@ -85,6 +85,11 @@ class Sensors:
     def lidars(self) -> tuple[str, ...]:
         return self.scene.lidar_names
 
+    @property
+    def renderer_name(self) -> str:
+        """`cpu` or `cuda`."""
+        return self._tools.renderer.name
+
     def at(self, time_s: float) -> "Moment":
         return Moment(self, time_s)
 

@@ -16,6 +16,7 @@ _ATTRIBUTES = {
     "turn_seconds": ("real2sim:turnSeconds", float),
     "reach": ("real2sim:range", Gf.Vec2d),
     "noise": ("real2sim:noise", float),
+    "blind": ("real2sim:blindArcs", list),
 }
 
 
@@ -32,7 +33,11 @@ def read_beams(prim: Usd.Prim) -> Beams:
     try:
         for field, (name, kind) in _ATTRIBUTES.items():
             if (value := authored(prim, name)) is not None:
-                stated[field] = kind(value) if kind in (int, float) else tuple(map(float, value))
+                stated[field] = kind(value) if kind in (int, float) else tuple(map(_plain, value))
         return Beams(**{field: value for field, value in stated.items() if value != ()})  # type: ignore[arg-type]
     except (ValueError, TypeError) as error:
         raise InputError(f"{source_name(prim.GetStage())}: LiDAR {prim.GetPath()}: {error}") from None
+
+
+def _plain(value: float | Gf.Vec3d) -> float | tuple[float, ...]:
+    return tuple(value) if isinstance(value, Gf.Vec3d) else float(value)

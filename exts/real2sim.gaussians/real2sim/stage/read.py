@@ -20,7 +20,7 @@ from real2sim.scene.model import Collider, Mesh
 from real2sim.scene.poses import transform_points
 from real2sim.scene.shadows import Sunlight
 from real2sim.scene.snapshot import Placed, Snapshot
-from real2sim.scene.weather import Weather
+from real2sim.scene.weather import WEATHER_VALUES, Weather
 from real2sim.stage import schema
 from real2sim.stage.actors import StageActor
 from real2sim.stage.cameras import has_rolling_shutter, read_view
@@ -385,6 +385,8 @@ class SceneStage:
     def _on_change(self, notice: Usd.Notice.ObjectsChanged, _: Usd.Stage) -> None:
         resynced = notice.GetResyncedPaths()
         for path in (*resynced, *notice.GetChangedInfoOnlyPaths()):
+            if path.IsPropertyPath() and path.name.removeprefix("real2sim:") in WEATHER_VALUES:
+                continue
             if self._ground and any(prim.HasPrefix(path.GetPrimPath() or path) for prim in self._ground[1]):
                 self._ground = None
             if any(prim.GetPath() == path.GetPrimPath() for prim in self.__dict__.get("_unseen", ())):

@@ -1,6 +1,7 @@
 """A rig as prims under the ego, in place of the sensors that were there."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from pxr import Usd, UsdGeom
@@ -45,11 +46,7 @@ def put_rig(scene: SceneStage, rig: Rig) -> None:
     apply_api(holder, schema.RIG_API, {})
     set_transform(holder, np.linalg.inv(world_from_prim(ego, 0.0)) @ world_from_rig)
     if rig.body:
-        from real2sim.scene.vehicles.mesh import body_mesh
-
-        body = define_guide(
-            stage, holder.GetPath().AppendChild(_BODY), body_mesh(USUAL[rig.body], _BODY_STEP)[0]
-        )
+        body = define_guide(stage, holder.GetPath().AppendChild(_BODY), carrier_mesh(rig.body))
         apply_api(body, schema.BODYWORK_API, {"real2sim:style": rig.body.value})
     for camera in rig.cameras:
         exposed = replace(camera, exposures=recorded.get(camera.name, ()), trained=False)
@@ -81,6 +78,14 @@ def read_rig(scene: SceneStage) -> Rig:
     body = next(filter(None, map(_body, scene.sensor_prims)), None)
     style = authored(body, "real2sim:style") if body else None
     return Rig(tuple(cameras), lidars, Style(style) if style in list(Style) else None)
+
+
+@cache
+def carrier_mesh(style: Style) -> Mesh:
+    """A rig's body, in the rig's frame."""
+    from real2sim.scene.vehicles.mesh import body_mesh
+
+    return body_mesh(USUAL[style], _BODY_STEP)[0]
 
 
 def own_body(sensor: Usd.Prim, time_s: float) -> Mesh | None:

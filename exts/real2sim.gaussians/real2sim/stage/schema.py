@@ -100,6 +100,7 @@ ATTRIBUTE_TYPES = {
     "real2sim:azimuths": _TYPES.Double2,
     "real2sim:turnSeconds": _TYPES.Double,
     "real2sim:range": _TYPES.Double2,
+    "real2sim:blindArcs": _TYPES.Double3Array,
     "real2sim:echoes": _TYPES.Half3Array,
     "real2sim:daylight": _TYPES.Double,
     "real2sim:visibility": _TYPES.Double,

@@ -15,7 +15,9 @@ from real2sim.scene.cameras import READOUT_SHARES, View, travel_of
 from real2sim.scene.lenses import Lens, LensModel
 from real2sim.scene.poses import FORWARD_FROM_CAMERA, Trajectory, rigid
 from real2sim.scene.rigs import Rig, RigCamera, RigLidar
+from real2sim.sensors.mounts import camera_mount, rays_past
 from real2sim.sensors.rig_files import load_rig
+from real2sim.stage.rigs import carrier_mesh
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 from real2sim.support.progress import Progress, silent
@@ -64,7 +66,7 @@ def synthesize_log(
     `size` is the front camera's width and height. The side cameras, and the LiDAR's steps round its turn,
     scale with it. `lens` is pinhole, opencv, fisheye or ftheta. With `rolling`, shutters take 30 ms and the
     LiDAR a frame to turn, and poses are logged at 100 Hz. `noise` is put on the logged poses and boxes.
-    A `rig` records it instead, through its own lenses, shutters and beams.
+    A `rig` records it instead, through its own lenses, shutters and beams, and past its own body.
 
     An earlier recording in the folder is replaced, and everything else there is left alone.
     The street is traced on the CPU whatever the `device`, so a seed gives the same log with or without a GPU.
@@ -102,12 +104,16 @@ def street_log(
 ) -> DriveLog:
     """The log, whose captures are traced when they are loaded."""
     times, rig = np.arange(frames) / FRAME_RATE, rig or _own_rig(size, lens, rolling)
+    body = carrier_mesh(rig.body) if rig.body else None
+    mounts = {c: camera_mount(c.lens, c.ego_from_camera, body, c.mask) for c in rig.cameras}
+    clear_rays = {each: rays_past(each.beams, each.ego_from_lidar, body) for each in rig.lidars}
 
     def picture(camera: RigCamera, time: float) -> Array:
-        return street.look(camera_view(street, camera.lens, camera.ego_from_camera, time), time).picture
+        seen = street.look(camera_view(street, camera.lens, camera.ego_from_camera, time), time).picture
+        return mounts[camera].painted(seen)
 
     def sweep(lidar: RigLidar, time: float) -> Array:
-        rays, turn_seconds = lidar.beams.rays, lidar.beams.turn_seconds
+        rays, turn_seconds = clear_rays[lidar], lidar.beams.turn_seconds
         if not turn_seconds:
             return street.sweep(street.ego_motion(time) @ lidar.ego_from_lidar, rays.directions, time)
         when = time + READOUT_SHARES * abs(turn_seconds)
@@ -120,8 +126,13 @@ def street_log(
     def sampled(motion: Motion, when: Array = times) -> Trajectory:
         return Trajectory(when, np.array([motion(time) for time in when]))
 
+    def mask_of(camera: RigCamera) -> Capture | None:
+        white = np.repeat(mounts[camera].mask[..., None], 3, axis=2) * np.uint8(255)
+        return Capture(0.0, path, lambda: white) if white.any() else None
+
     cameras = [
-        LogCamera(c.name, c.lens, c.ego_from_camera, captures(partial(picture, c))) for c in rig.cameras
+        LogCamera(c.name, c.lens, c.ego_from_camera, captures(partial(picture, c)), mask_of(c))
+        for c in rig.cameras
     ]
     lidars = tuple(
         LogLidar(each.name, each.ego_from_lidar, captures(partial(sweep, each)), each.beams.turn_seconds)

@@ -1,8 +1,9 @@
 """From a scene to pictures."""
 
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import real2sim
 from real2sim.cli import options, reports
@@ -20,8 +21,15 @@ def render(
     cameras: Annotated[
         str | None, Option(metavar="A,B", help="Any USD cameras, by name or prim path. By default, the rig.")
     ] = None,
+    rig: options.Rig = None,
+    weather: options.Weather = None,
     outputs: Annotated[
-        str, Option(metavar="A,B", help="Of rgb, depth, instance, alpha, provenance and trust; or none.")
+        str,
+        Option(
+            metavar="A,B",
+            help="Of rgb, depth, normals, instance, class, flow, occlusion, boxes, lidar, mask, alpha, "
+            "provenance and trust; or none.",
+        ),
     ] = "rgb",
     size: Annotated[
         str | None, Option(metavar="WxH", help="In pixels. By default, the camera's own.")
@@ -33,11 +41,18 @@ def render(
         float | None, Option(metavar="S", help="Seconds of the scene, past its end too.")
     ] = None,
     video: Annotated[bool, Option("--video", help="Also write DIR/<camera>.mp4.")] = False,
+    tile: Annotated[
+        bool, Option("--tile", help="Write one video, DIR/tiles.mp4, of all cameras, the LiDAR and boxes.")
+    ] = False,
+    harmonise: Annotated[
+        bool, Option("--harmonise", help="Steady the colours between frames and across cameras.")
+    ] = False,
     *,
     device: Device,
+    seed: int,
     progress: Progress,
 ) -> Report:
-    """Render a scene to images and video.
+    """Render a scene to images, labels, LiDAR sweeps and video.
 
     By default it replays the recorded frames under the log's numbers. With --fps, --slow-motion, --start or
     --duration, frames are evenly spaced and numbered from 0.
@@ -51,6 +66,22 @@ def render(
         slow_motion=slow_motion,
         start=start,
         duration=duration,
+        rig=rig,
+        weather=weather,
+        video=video,
+        tile=tile,
+        harmonise=harmonise,
     )
-    result = real2sim.render_scene(scene, output, **chosen, video=video, device=device, progress=progress)
+    result = real2sim.render_scene(scene, output, **chosen, seed=seed, device=device, progress=progress)
     return Report(result, reports.rendering(result))
+
+
+@command
+def rig(
+    source: Annotated[str, Argument(metavar="SOURCE", help="A scene, a log, or suv, sedan or surround.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="RIG.yaml", help="The file to write.")],
+    sequence: options.Sequence = None,
+) -> Report:
+    """Write a rig out, to edit it and render through it."""
+    result = real2sim.write_rig(source, output, sequence=sequence)
+    return Report(result, f"Wrote {result.file}: {reports.listed(result.cameras + result.lidars)}")

@@ -6,8 +6,8 @@ import numpy as np
 
 from real2sim.scene.beams import BeamRays, Beams
 from real2sim.scene.ground import Ground
-from real2sim.scene.poses import Trajectory
-from real2sim.sensors.lidar.casting import DROP_POWER, DROP_RANGE, PATH_SHARES, Hits
+from real2sim.scene.poses import along_path
+from real2sim.sensors.lidar.casting import DROP_POWER, DROP_RANGE, Hits
 from real2sim.support.arrays import Array
 
 _DOUBT = 0.25, 0.75
@@ -41,18 +41,13 @@ class Sweep:
     """[N] uint16: the actor's number, as in instance images, or 0."""
     world_from_lidar: Array
     """[4, 4] at the sweep's time."""
-    _path: Trajectory
-    """The sensor's poses, by delay."""
+    _path: Array
+    _span: float
 
     def steady_points(self) -> Array:
         """[N, 3] float32 `points` in the sensor's frame at the sweep's time: its own motion is taken out."""
-        poses = (np.linalg.inv(self.world_from_lidar) @ self._path.world_from_body)[:, :3].astype(np.float32)
-        place = np.interp(self.delays, self._path.times, np.arange(len(poses))).astype(np.float32)
-        before = place.astype(int).clip(max=max(len(poses) - 2, 0))
-        own = poses[before] + (place - before)[:, None, None] * (
-            poses[(before + 1) % len(poses)] - poses[before]
-        )
-        return (np.einsum("nij,nj->ni", own[..., :3], self.points) + own[..., 3]).astype(np.float32)
+        travel = np.linalg.inv(self.world_from_lidar) @ self._path
+        return along_path(travel, self._span, self.points, self.delays).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +61,10 @@ class Firing:
     hits: Hits
     instances: Array
     """[R]."""
+
+    def without(self, lost: Array) -> "Firing":
+        """As if the rays `lost` [R] had met nothing."""
+        return replace(self, hits=replace(self.hits, ranges=self.hits.ranges * ~lost))
 
     def on_wet_ground(self, ground: Ground, wetness: float) -> "Firing":
         """Water mirrors most of a beam away, and all of one that grazes it."""
@@ -101,7 +100,6 @@ class Firing:
         fired, ranges = self.rays.packed.take(rows, axis=0), ranges[rows]
         if self.beams.noise:
             ranges = ranges + self.beams.noise * random.standard_normal(len(rows), np.float32)
-        turn = Trajectory(PATH_SHARES * (self.rays.span or 1.0), self.path)
         sweep = Sweep(
             fired[:, :3] + fired[:, 3:6] * ranges[:, None],
             intensities[rows],
@@ -109,6 +107,7 @@ class Firing:
             fired[:, 6].copy(),
             instances[rows].astype(np.uint16),
             self.path[len(self.path) // 2],
-            turn,
+            self.path,
+            self.rays.span,
         )
         return sweep, rows
