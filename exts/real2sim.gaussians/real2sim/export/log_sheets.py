@@ -1,7 +1,6 @@
 """Pictures that show whether a log's sensors and boxes agree: over its images, and from above."""
 
 from collections.abc import Callable, Sequence
-from itertools import combinations
 from pathlib import Path
 
 import cv2
@@ -11,9 +10,8 @@ from matplotlib.figure import Figure
 from PIL import Image, ImageDraw, ImageFont
 
 from real2sim.compute.threads import parallel_map
+from real2sim.export.wires import EDGES, OUTLINE, seen, unit_wire
 from real2sim.logs.model import TIME_SLACK, DriveLog, LogCamera, Track
-from real2sim.scene.lenses import Lens
-from real2sim.scene.model import BOX_CORNERS
 from real2sim.scene.poses import transform_points
 from real2sim.scene.road import fit_ground_plane
 from real2sim.support.arrays import Array
@@ -27,13 +25,7 @@ _DIMMED = 0.8
 _NAMED_PIXELS = 26
 """A box that is lower than this has no name."""
 _BOX_COLOUR, _PAPER = (255, 60, 255), (32, 32, 36)
-_EDGES = np.array(
-    [pair for pair in combinations(BOX_CORNERS, 2) if np.count_nonzero(pair[0] - pair[1]) == 1]
-    + [((0.5, -0.5, 0), (0.5, 0.5, 1)), ((0.5, 0.5, 0), (0.5, -0.5, 1))]
-)
-"""[14, 2, 3] of a unit box, with a cross on its front."""
-_WIRE = np.linspace(_EDGES[:, 0], _EDGES[:, 1], 13, axis=1).reshape(-1, 3)
-_OUTLINE = np.array([(0, 0), (1, 0), (1, 1), (-1, 1), (-1, -1), (1, -1), (1, 0)]) / 2
+_WIRE = unit_wire(12)
 _AROUND, _MARGIN, _UNDER_TREES = 70.0, 8.0, 2.6
 _PLAN_PIXELS = 1400
 _TAG = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5}
@@ -69,11 +61,11 @@ def _tile(log: DriveLog, camera: LogCamera, frame: int, sweep: Array, width: int
     picture = cv2.convertScaleAbs(picture, alpha=_DIMMED)
     moments = capture.time + lens.readout_seconds * np.array([-0.5, 0, 0.5])
     camera_from_world = np.linalg.inv(_pose(log, moments) @ camera.ego_from_camera)
-    _dot(picture, *_seen(lens, camera_from_world @ _pose(log, log.frame_times[frame]), sweep))
+    _dot(picture, *seen(lens, camera_from_world @ _pose(log, log.frame_times[frame]), sweep))
     wires = [
         (
             track,
-            *_seen(
+            *seen(
                 lens,
                 camera_from_world @ track.trajectory.at(moments, extrapolate=TIME_SLACK),
                 _WIRE * track.size,
@@ -95,23 +87,13 @@ def _tile(log: DriveLog, camera: LogCamera, frame: int, sweep: Array, width: int
     return tile
 
 
-def _seen(lens: Lens, camera_from_here: Array, points: Array) -> tuple[Array, Array]:
-    """Image positions [N, 2] of `points` [N, 3], NaN where there is none, and their distances [N].
-
-    `camera_from_here` [3, 4, 4] is at the start, middle and end of the shutter's roll.
-    """
-    first, middle, last = (transform_points(pose, points) for pose in camera_from_here)
-    shares = np.nan_to_num(lens.delays(_positions(lens, middle))) / (lens.readout_seconds or np.inf)
-    return _positions(lens, middle + shares[:, None] * (last - first)), np.linalg.norm(middle, axis=1)
-
-
 def _draw_boxes(picture: Image.Image, wires: Sequence[tuple[Track, Array]]) -> None:
     """Names go to the earlier ones first, and never overlap."""
     pen, font, taken = ImageDraw.Draw(picture), ImageFont.load_default(_LETTERS), np.zeros((0, 4))
     names = []
     for track, wire in wires:
         if len(shown := wire[((wire > 0) & (wire < picture.size)).all(axis=1)]):
-            for line in wire.reshape(len(_EDGES), -1, 2):
+            for line in wire.reshape(len(EDGES), -1, 2):
                 pen.line(line[np.isfinite(line[:, 0])].ravel().tolist(), _BOX_COLOUR)
             corner = tuple(shown.min(axis=0).clip(min=(0, _LETTERS + 4)))
             room = pen.textbbox(corner, _name(track), font, "ld")
@@ -121,15 +103,6 @@ def _draw_boxes(picture: Image.Image, wires: Sequence[tuple[Track, Array]]) -> N
                 names.append((corner, _name(track)))
     for corner, name in names:
         pen.text(corner, name, "white", font, "ld", stroke_width=2, stroke_fill=_PAPER)
-
-
-def _positions(lens: Lens, points: Array) -> Array:
-    ahead = lens.depths(points) > 0.2
-    if lens.bends:
-        ahead[ahead] = lens.bounded(points[ahead])[1] <= 1
-    positions = np.full((len(points), 2), np.nan)
-    positions[ahead] = lens.project(points[ahead])
-    return positions
 
 
 def _dot(picture: Array, positions: Array, distances: Array) -> None:
@@ -177,7 +150,7 @@ def draw_plan(log: DriveLog, frames: Sequence[int], sweep_of: SweepOf, path: Pat
     }
     for rank, track in enumerate(sorted(paths, key=nearest.__getitem__)):
         poses, colour = paths[track], _TRACK_COLOURS[rank % len(_TRACK_COLOURS)]
-        outline = _OUTLINE * track.size[:2] @ poses[0, :2, :2].T + poses[0, :2, 3]
+        outline = OUTLINE * track.size[:2] @ poses[0, :2, :2].T + poses[0, :2, 3]
         axes.plot(*poses[:, :2, 3].T, color=colour, linewidth=0.8)
         axes.plot(*outline.T, color=colour, linewidth=1.1)
         if rank < _MOST_NAMES:
