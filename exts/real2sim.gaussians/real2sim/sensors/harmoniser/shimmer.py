@@ -10,6 +10,7 @@ import numpy as np
 from real2sim.compute.native import Library, Structs
 from real2sim.compute.threads import thread_count
 from real2sim.sensors.flow import Flow
+from real2sim.sensors.harmoniser.passing import has_rain, moving_cover
 from real2sim.sensors.harmoniser.windows import windows
 from real2sim.sensors.normals import padded_width
 from real2sim.sensors.picture import Picture, drawn_colour, recoloured
@@ -20,27 +21,25 @@ STEPS = 0.9, 0.41, 0.265
 REACH = len(STEPS)
 PULL = 10.0
 """Levels. A greater difference pulls no harder, as most of those come from a depth that is a little off."""
-LEAST_TOLERANCE, TOLERANCE_PER_CONTRAST, MOST_TOLERANCE = 20.0, 4.0, 160.0
-"""Of the difference, in levels, at which two pixels are taken to show different things."""
-MARGIN = 3.0
-"""Levels by which a pixel may leave the range of the nine colours that were drawn around it."""
+LIMITS = {
+    # The difference, in levels, from which two pixels are taken to show different things.
+    "LEAST_TOLERANCE": 10.0,
+    "TOLERANCE_PER_LEVEL": 0.12,
+    "TOLERANCE_PER_CONTRAST": 4.0,
+    "MOST_TOLERANCE": 160.0,
+    # The same for `moving_cover`.
+    "COVER_TOLERANCE": 6.0,
+    "TOLERANCE_PER_COVER": 0.25,
+    # Levels by which a pixel may leave the range of the nine colours that were drawn around it.
+    "MARGIN": 3.0,
+}
 
 _BORDER = 2
 _NO_RESIDUAL = 0x808080
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _STREAK = 5
 """Pixels across a median that a streak of rain does not pass."""
-_LIBRARY = Library(
-    "steady",
-    [Path(__file__).with_name("native") / "steady.h"],
-    {
-        "BORDER": _BORDER,
-        "LEAST_TOLERANCE": LEAST_TOLERANCE,
-        "TOLERANCE_PER_CONTRAST": TOLERANCE_PER_CONTRAST,
-        "MOST_TOLERANCE": MOST_TOLERANCE,
-        "MARGIN": MARGIN,
-    },
-)
+_LIBRARY = Library("steady", [Path(__file__).with_name("native") / "steady.h"], {"BORDER": _BORDER, **LIMITS})
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +77,9 @@ def steadied(sets: Iterable[Mapping[str, Picture]], strength: float) -> Iterator
 
 
 def _first_draft(picture: Picture) -> _Draft:
-    rgba = _bordered(cv2.cvtColor(drawn_colour(picture), cv2.COLOR_RGB2RGBA), cv2.BORDER_REPLICATE)
+    rgba = cv2.cvtColor(drawn_colour(picture), cv2.COLOR_RGB2RGBA)
+    rgba[..., 3] = moving_cover(picture)
+    rgba = _bordered(rgba, cv2.BORDER_REPLICATE)
     images = cv2.erode(rgba, _NEIGHBOURS), cv2.dilate(rgba, _NEIGHBOURS), rgba
     low, high, colour = (image.view(np.uint32)[..., 0] for image in images)
     return _Draft(picture, low, high, colour)
@@ -144,7 +145,7 @@ def _finished(draft: _Draft) -> Picture:
     picture, drawn = draft.picture, drawn_colour(draft.picture)
     inner = draft.colour[_BORDER:-_BORDER, _BORDER : _BORDER + drawn.shape[1], None]
     rgb = cv2.cvtColor(inner.view(np.uint8), cv2.COLOR_RGBA2RGB)
-    if picture._moment.weather.rain:
+    if has_rain(picture):
         # A streak is in one frame alone, as shimmer is, so only changes that are broader than one are made.
         change = cv2.medianBlur(cv2.addWeighted(rgb, 1, drawn, -1, 128), _STREAK)
         rgb = cv2.addWeighted(drawn, 1, change, 1, -128)

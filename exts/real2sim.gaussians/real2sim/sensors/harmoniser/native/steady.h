@@ -1,6 +1,9 @@
 // One round of descent on the flow-warped difference between frames.
 //
-// Images are RGBA bytes. All of one picture's arrays share a pitch, with BORDER pixels or more all round.
+// A pixel is four bytes: red, green, blue and `moving_cover`. All of one picture's arrays share a pitch, and
+// have BORDER pixels or more all round.
+
+constexpr int COVER = 3;
 
 // From one picture to the frame before or after it.
 struct Link {
@@ -46,6 +49,7 @@ INLINE void cubic_weights(Floats t, Floats* weights) {
 }
 
 // The other image, where the flow takes the pixels from `column` on.
+template <int channels>
 INLINE void sample(const Link& link, i64 at, int row, int column, Floats* colour) {
     const Floats first = vector_at(link.vectors + 2 * at), second = vector_at(link.vectors + 2 * at + LANES);
     Floats x, y, taps[16], across[4], down[4];
@@ -65,8 +69,8 @@ INLINE void sample(const Link& link, i64 at, int row, int column, Floats* colour
     transpose(taps, taps);
     cubic_weights(x - to_floats(left), across);
     cubic_weights(y - to_floats(top), down);
-    EACH(c, 3) colour[c] = 0.0f;
-    EACH(tap, 16) EACH(c, 3) colour[c] += across[tap % 4] * down[tap / 4] * channel(bits_of(taps[tap]), c);
+    EACH(c, channels) colour[c] = 0.0f;
+    EACH(tap, 16) EACH(c, channels) colour[c] += across[tap % 4] * down[tap / 4] * channel(bits_of(taps[tap]), c);
 }
 
 // For the first link. A difference that the contrast around a pixel cannot explain is a change in the scene.
@@ -76,15 +80,18 @@ KERNEL void compare_row(const Round& round, int row, int worker) {
         const i64 at = i64(row + BORDER) * round.pitch + BORDER + column;
         const Ints visible = visible_at(link, at);
         if (!lanes_where(visible)) continue;
-        Floats difference[3], square = 0.0f, contrast = 0.0f;
-        sample(link, at, row, column, difference);
+        Floats difference[4], square = 0.0f, tolerance = LEAST_TOLERANCE;
+        sample<4>(link, at, row, column, difference);
         EACH(c, 3) {
             difference[c] = clamped(difference[c], 0.0f, 255.0f) - channel(round.colour + at, c);
             square += difference[c] * difference[c] * (1 / 3.0f);
-            contrast += (channel(round.high + at, c) - channel(round.low + at, c)) * (1 / 3.0f);
+            const Floats low = channel(round.low + at, c), contrast = channel(round.high + at, c) - low;
+            tolerance += (TOLERANCE_PER_LEVEL * low + TOLERANCE_PER_CONTRAST * contrast) * (1 / 3.0f);
         }
-        const Floats tolerance = least(LEAST_TOLERANCE + TOLERANCE_PER_CONTRAST * contrast, MOST_TOLERANCE);
-        const Floats likeness = most(1.0f - square / (tolerance * tolerance), 0.0f);
+        tolerance = least(tolerance, MOST_TOLERANCE);
+        const Floats cover = channel(round.colour + at, COVER);
+        const Floats passing = (difference[COVER] - cover) / (COVER_TOLERANCE + TOLERANCE_PER_COVER * cover);
+        const Floats likeness = most(1.0f - square / (tolerance * tolerance) - passing * passing, 0.0f);
         const Floats scale = inverse_root(most(square / (round.pull * round.pull), 1.0f));
         const Floats weight = only_where(visible, likeness * likeness * scale / levels_per_residual(round));
         Ints residuals = 0;
@@ -102,10 +109,10 @@ KERNEL void descend_row(const Round& round, int row, int worker) {
         for (const Link* link = round.links; link < round.links + round.link_count; link++) {
             const Ints visible = visible_at(*link, at);
             if (!lanes_where(visible)) continue;
-            sample(*link, at, row, column, theirs);
+            sample<3>(*link, at, row, column, theirs);
             EACH(c, 3) sum[c] += only_where(visible, channel(link->residuals + at, c) - theirs[c]);
         }
-        Ints steadied = 0;
+        Ints steadied = in_channel(channel(round.colour + at, COVER), COVER);
         EACH(c, 3) {
             const Floats moved = channel(round.colour + at, c) + 0.5f * round.step * levels_per_residual(round) * sum[c];
             steadied |= in_channel(clamped(moved, channel(round.low + at, c) - MARGIN, channel(round.high + at, c) + MARGIN), c);
