@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from real2sim.render.interface import BLUR
-from real2sim.render.table import MAX_WAVES, Layout, layout_of, pack, to_rows
+from real2sim.render.table import MAX_WAVES, Layout, block_bounds, layout_of, pack, to_rows
 from real2sim.scene.cameras import READOUT_SHARES, View
 from real2sim.scene.gaussians import Gaussians, wave_weights
 from real2sim.scene.lenses import Lens
@@ -20,6 +20,8 @@ Data = TypeVar("Data")
 DRIFT_TERMS = 4
 
 _DRIFT_FIT = np.linalg.pinv(READOUT_SHARES[:, None] ** np.arange(1, DRIFT_TERMS + 1))
+_LEAST_BOUNDED = 256
+"""Blocks."""
 _BLACK_SKY = np.zeros((1, 1, 3), np.float32)
 
 
@@ -44,6 +46,8 @@ class Shot(Generic[Data]):
     """[P]: see `dilation`."""
     drift: Array | None
     """[P, DRIFT_TERMS, 3, 4], for a rolling shutter: see `readout_drift`."""
+    bounds: Sequence[Array | None] = ()
+    """`block_bounds` of the tables that are large and stay the same, or of none."""
 
 
 def dilation(lens: Lens, pixel_angles: tuple[float, float]) -> float:
@@ -76,14 +80,12 @@ class ShotMaker(Generic[Data]):
 
     def __init__(self, upload: Callable[[Array], Data]) -> None:
         self._upload = upload
-        self._tables: WeakKeyDictionary[Gaussians, Data] = WeakKeyDictionary()
+        self._tables: WeakKeyDictionary[Gaussians, tuple[Data, Layout, Array | None]] = WeakKeyDictionary()
         self._sky = _BLACK_SKY, upload(_BLACK_SKY)
 
     def __call__(self, snapshot: Snapshot, view: View) -> Shot[Data]:
         parts, sky = snapshot.parts, snapshot.sky
-        for part in parts:
-            if part.gaussians not in self._tables:
-                self._tables[part.gaussians] = self._upload(pack(to_rows(part.gaussians)))
+        packed = [self._tables.get(part.gaussians) or self._packed(part.gaussians) for part in parts]
         texture = _BLACK_SKY if sky is None else sky.texture
         if texture is not self._sky[0]:
             self._sky = texture, self._upload(np.ascontiguousarray(texture, np.float32))
@@ -94,24 +96,29 @@ class ShotMaker(Generic[Data]):
         twists = np.reshape([np.zeros((4, 4)) if p.twist is None else p.twist for p in parts], (-1, 4, 4))
         eyes = -(np.linalg.pinv(camera_from_local[..., :3]) @ camera_from_local[..., 3:])[..., 0]
         world_from_sky = np.eye(3) if sky is None else sky.world_from_sky
+        waves = np.zeros((len(parts), MAX_WAVES))
+        for row, part, eye, (_, layout, _) in zip(waves, parts, eyes, packed, strict=True):
+            if layout.waves:
+                row[:] = part.wave_strength(eye) * wave_weights(MAX_WAVES, part.colour_phase)
         return Shot(
             lens=view.lens,
-            tables=[self._tables[part.gaussians] for part in parts],
-            layouts=[layout_of(part.gaussians) for part in parts],
+            tables=[table for table, _, _ in packed],
+            layouts=[layout for _, layout, _ in packed],
             camera_from_local=self._upload(camera_from_local),
             eyes=self._upload(eyes),
-            wave_weights=np.reshape(
-                [
-                    p.wave_strength(eye) * wave_weights(MAX_WAVES, p.colour_phase)
-                    for p, eye in zip(parts, eyes, strict=True)
-                ],
-                (-1, MAX_WAVES),
-            ),
+            wave_weights=waves,
             sky=self._sky[1],
             sky_from_camera=world_from_sky.T @ view.world_from_camera[:3, :3],
             dilations=np.array([dilation(view.lens, part.pixel_angles) for part in parts]),
             drift=readout_drift(view.lens, view.travel, camera_from_world @ twists @ view.world_from_camera),
+            bounds=[bounds for _, _, bounds in packed],
         )
+
+    def _packed(self, gaussians: Gaussians) -> tuple[Data, Layout, Array | None]:
+        table = pack(to_rows(gaussians))
+        bounds = block_bounds(table) if len(table) > _LEAST_BOUNDED else None
+        self._tables[gaussians] = self._upload(table), layout_of(gaussians), bounds
+        return self._tables[gaussians]
 
 
 def number_actors(snapshot: Snapshot) -> tuple[Array, Array]:

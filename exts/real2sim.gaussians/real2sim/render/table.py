@@ -94,6 +94,13 @@ def pack(rows: Array) -> Array:
     return table
 
 
+def block_bounds(table: Array) -> Array:
+    """[blocks / 16, 7, 16] the lowest and the highest corner of each block's means, and its longest scale."""
+    means, longest = table[:, MEAN], np.exp(table[:, LOG_SCALE].max(axis=(1, 2)))
+    bounds = np.column_stack([means.min(axis=2), means.max(axis=2), longest])
+    return np.ascontiguousarray(np.pad(bounds, ((0, -len(table) % LANES), (0, 0))).reshape(-1, LANES, 7).mT)
+
+
 def spatial_order(points: Array) -> Array:
     """The permutation that sorts `points` [N, 3] along a Z-order curve of 25 cm cells."""
     code = np.zeros(len(points), np.uint64)

@@ -134,6 +134,12 @@ class BeamRays:
         return float(np.abs(self.delays).max(initial=0))
 
     @cached_property
+    def neighbourly(self) -> Array:
+        """[R] int32: an order that goes round four rings at a time, so neighbours follow each other."""
+        azimuths = np.arctan2(self.directions[:, 1], self.directions[:, 0])
+        return np.argsort(self.rings // 4 * 10 + azimuths).astype(np.int32)
+
+    @cached_property
     def packed(self) -> Array:
         """[R, 7] float32 origins, directions and delays."""
         return np.concatenate([self.origins, self.directions, self.delays[:, None]], axis=1, dtype=np.float32)

@@ -2,7 +2,9 @@
 
 import logging
 import zlib
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,7 +23,7 @@ from real2sim.scene.weather import Weather, as_weather
 from real2sim.sensors.boxes import Box, box_of
 from real2sim.sensors.lidar.casting import PATH_SHARES, Caster
 from real2sim.sensors.lidar.cpu import CpuCaster
-from real2sim.sensors.lidar.sweeping import Firing, Sweep
+from real2sim.sensors.lidar.sweeping import Firing, Sweep, fired
 from real2sim.sensors.mounts import Mounts
 from real2sim.sensors.normals import Normals
 from real2sim.sensors.picture import Picture
@@ -32,6 +34,7 @@ from real2sim.stage.read import SceneStage, bake_layers, opened
 from real2sim.stage.space import without_scale, world_from_prim
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
+from real2sim.support.names import name_list
 
 if TYPE_CHECKING:
     from real2sim.sensors.weather.outdoors import Conditions, Outdoors
@@ -166,7 +169,25 @@ class Moment:
 
     def sweep(self, lidar: str) -> Sweep:
         """One turn, in the middle of which it faces forward, at this time."""
-        return self.fire(lidar).reported(self.weather.extinction, self.random(lidar))[0]
+        return self._reported(lidar, self.fire(lidar))
+
+    def measure(
+        self,
+        cameras: Sequence[str] | None = None,
+        lidars: Sequence[str] | None = None,
+        *,
+        size: tuple[int, int] | None = None,
+        labels: bool = True,
+    ) -> tuple[dict[str, Picture], dict[str, Sweep]]:
+        """The pictures and sweeps of these sensors, by default of all, sooner than one after another."""
+        cameras = self.sensors.cameras if cameras is None else name_list(cameras)
+        lidars = self.sensors.lidars if lidars is None else name_list(lidars)
+        aimed = {lidar: self._aimed(lidar) for lidar in lidars}
+        # Rays need nothing more of the stage, and take the cores that drawing leaves idle.
+        with ThreadPoolExecutor(1) as aside:
+            firings = {lidar: aside.submit(fire) for lidar, fire in aimed.items()}
+            pictures = {camera: self.picture(camera, size=size, labels=labels) for camera in cameras}
+        return pictures, {name: self._reported(name, self._wetted(f.result())) for name, f in firings.items()}
 
     @cached_property
     def snapshot(self) -> Snapshot:
@@ -174,16 +195,7 @@ class Moment:
 
     def fire(self, lidar: str, rays: BeamRays | None = None) -> Firing:
         """Its own rays, or any others."""
-        beams, own = self.tools.mounts.lidar(self._scene.lidar_prim(lidar), self.time)
-        rays, parts = rays or own, (*self._scene.unseen(self.time), *self.snapshot.without_shadows().parts)
-        path = self._path(lidar, rays.span)
-        hits = self.tools.caster.cast(parts, path, rays, beams.reach)
-        instances = np.array([*(part.instance for part in parts), 0], np.uint16)[hits.parts] * (
-            hits.ranges > 0
-        )
-        firing = Firing(beams, rays, path, hits, instances)
-        wetness = self.weather.wetness
-        return firing.on_wet_ground(self._scene.ground(), wetness) if wetness else firing
+        return self._wetted(self._aimed(lidar, rays)())
 
     def random(self, sensor: str) -> np.random.Generator:
         """The same for a sensor and a time, whatever was measured before."""
@@ -195,6 +207,18 @@ class Moment:
     @cached_property
     def _conditions(self) -> "Conditions | None":
         return None if self.weather == Weather() else self.tools.outdoors.conditions(self.time)
+
+    def _aimed(self, lidar: str, rays: BeamRays | None = None) -> Callable[[], Firing]:
+        beams, own = self.tools.mounts.lidar(self._scene.lidar_prim(lidar), self.time)
+        rays, parts = rays or own, (*self._scene.unseen(self.time), *self.snapshot.without_shadows().parts)
+        return partial(fired, self.tools.caster, parts, self._path(lidar, rays.span), beams, rays)
+
+    def _wetted(self, firing: Firing) -> Firing:
+        wetness = self.weather.wetness
+        return firing.on_wet_ground(self._scene.ground(), wetness) if wetness else firing
+
+    def _reported(self, lidar: str, firing: Firing) -> Sweep:
+        return firing.reported(self.weather.extinction, self.random(lidar))[0]
 
     def _path(self, lidar: str, span: float) -> Array:
         """In the drive's first and last sweep it moves on, although the stage's ego stands outside them."""

@@ -136,6 +136,8 @@ def set_transform(prim: Usd.Prim, parent_from_prim: Array) -> None:
 
 def twist_of(prim: Usd.Prim, time_s: float) -> Array:
     """See `Placed.twist`. At either end of its path, a prim has the speed of the side on which it moves."""
+    if not any(UsdGeom.Xformable(above).TransformMightBeTimeVarying() for above in lineage(prim)):
+        return np.zeros((4, 4))
     poses = np.array([world_from_prim(prim, time_s + step) for step in (-_BLINK, 0.0, _BLINK)])
     changes = np.diff(poses, axis=0)
     sides = max(1, int((np.abs(changes).max(axis=(1, 2)) > 1e-7).sum()))

@@ -1,7 +1,9 @@
 """The forward pass: buffers, and the order of the kernels."""
 
 import math
+import operator
 from functools import lru_cache
+from itertools import zip_longest
 
 import numpy as np
 
@@ -32,6 +34,7 @@ class Pipeline:
         self.chunks = Structs(FORWARD, "Chunk", 0).array
         self.tiles = self.pairs = self._sky_rows = 0
         self._parts = Structs(FORWARD, "Part", 0)
+        self._described: list[tuple[object, ...]] = []
         self._block_counts: list[int] = []
 
     def run(self, kernel: str, tasks: int, library: Library = FORWARD) -> None:
@@ -116,10 +119,14 @@ class Pipeline:
     def _describe_parts(self, shot: Shot[Array], actors: Array | int) -> None:
         if (block_counts := [len(table) for table in shot.tables]) != self._block_counts:
             self._cut_into_chunks(block_counts)
-        for index, (table, layout) in enumerate(zip(shot.tables, shot.layouts, strict=True)):
+        for index, described in enumerate(zip_longest(shot.tables, shot.layouts, shot.bounds)):
+            if all(map(operator.is_, described, self._described[index])):
+                continue
+            table, layout, bounds = described
             if table.shape[1:] != (layout.channels, LANES):
                 raise ValueError(f"a table of shape {table.shape} does not have {layout}")
-            self._parts.set(index, table=table, channels=layout.channels, **vars(layout))
+            self._parts.set(index, table=table, bounds=bounds, channels=layout.channels, **vars(layout))
+            self._described[index] = described
         parts = self._parts.array
         parts["camera_from_local"], parts["eye"] = shot.camera_from_local, shot.eyes
         parts["wave_weights"], parts["actor"] = shot.wave_weights, actors
@@ -136,6 +143,7 @@ class Pipeline:
         ]
         self.chunks = np.array(chunks, self.chunks.dtype)
         self._parts = Structs(FORWARD, "Part", len(block_counts))
+        self._described = [(None,)] * len(block_counts)
         self.raster.set(parts=self._parts.array, chunks=self.chunks, chunk_count=len(chunks))
         self.raster.reserve("chunk_pairs", len(chunks))
         self.raster.reserve("visible", total)

@@ -88,22 +88,19 @@ class CpuCaster:
         for index, tree in enumerate(trees):
             described.set(index, **tree.fields)
         described.array["frames"] = frames
-        spheres = _spheres(np.reshape([tree.box for tree in trees], (-1, 2, 3)), frames, rays.span)
-        sweep.set(trees=described.array, spheres=spheres, groups=len(spheres), near=reach[0], far=reach[1])
+        boxes = np.reshape([tree.box for tree in trees], (-1, 2, 3))
+        described.array["sphere"] = _spheres(boxes, frames, rays.span)
+        sweep.set(trees=described.array, tree_count=len(trees), near=reach[0], far=reach[1])
         sweep.set(path=here, poses_per_second=(len(PATH_SHARES) // 2) / (rays.span or math.inf))
-        sweep.set(rays=rays.packed, ray_count=len(rays.packed), **arrays)
+        sweep.set(rays=rays.packed, order=rays.neighbourly, ray_count=len(rays.packed), **arrays)
         self._library.run(kernel, sweep, -(-len(rays.packed) // _RAYS_PER_TASK), thread_count())
 
 
 def _spheres(boxes: Array, frames: Array, seconds: float) -> Array:
-    """[G, 4, LANES] round `boxes` [P, 2, 3], wherever `frames` take them within ±`seconds`."""
+    """[P, 4] centres and squared radii round `boxes` [P, 2, 3], wherever `frames` take them in ±`seconds`."""
     corners = np.where(np.indices((2, 2, 2)).reshape(3, 8), boxes[:, 1, :, None], boxes[:, 0, :, None])
-    ends = frames[:, :1] + np.array([-seconds, seconds])[:, None, None] * frames[:, 1:]
-    points = np.concatenate(
-        list(np.linalg.solve(ends[..., :3], corners[:, None] - ends[..., 3:]).swapaxes(0, 1)), -1
-    )
+    ends = (frames[:, 0] + delay * frames[:, 1] for delay in (-seconds, seconds))
+    points = np.concatenate([np.linalg.solve(end[..., :3], corners - end[..., 3:]) for end in ends], axis=2)
     centres = points.mean(axis=2)
-    radii = np.square(points - centres[..., None]).sum(axis=1).max(axis=1) * 1.01 + 0.01
-    spheres = np.full((-(-len(boxes) // LANES) * LANES, 4), -1, np.float32)
-    spheres[: len(boxes)] = np.column_stack([centres, radii])
-    return np.ascontiguousarray(spheres.reshape(-1, LANES, 4).mT)
+    squares = np.square(points - centres[..., None]).sum(axis=1).max(axis=1)
+    return np.column_stack([centres, 1.01 * squares + 0.01])

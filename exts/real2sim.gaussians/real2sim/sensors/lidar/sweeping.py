@@ -1,5 +1,6 @@
 """From where rays stop to the points that a LiDAR reports: drops, weather and noise."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,7 +8,8 @@ import numpy as np
 from real2sim.scene.beams import BeamRays, Beams
 from real2sim.scene.ground import Ground
 from real2sim.scene.poses import along_path
-from real2sim.sensors.lidar.casting import DROP_POWER, DROP_RANGE, Hits
+from real2sim.scene.snapshot import Placed
+from real2sim.sensors.lidar.casting import DROP_POWER, DROP_RANGE, Caster, Hits
 from real2sim.support.arrays import Array
 
 _DOUBT = 0.25, 0.75
@@ -111,3 +113,9 @@ class Firing:
             self.rays.span,
         )
         return sweep, rows
+
+
+def fired(caster: Caster, parts: Sequence[Placed], path: Array, beams: Beams, rays: BeamRays) -> Firing:
+    hits = caster.cast(parts, path, rays, beams.reach)
+    instances = np.array([*(part.instance for part in parts), 0], np.uint16)[hits.parts] * (hits.ranges > 0)
+    return Firing(beams, rays, path, hits, instances)

@@ -17,6 +17,7 @@ enum { DEPTH_PLANE = 3, ALPHA_PLANE = 4 };
 // One table of Gaussians, and how it is seen in this frame.
 struct Part {
     Floats* table;
+    float* bounds;  // see block_bounds in table.py, or null
     int channels;
     int degree;
     int waves;

@@ -22,6 +22,42 @@ INLINE Ints may_reach(const Raster& raster, const Part& part, const Floats* bloc
     return near;
 }
 
+// The same for sixteen whole blocks from `first`, before a plain lens. It spares reading their Gaussians.
+INLINE u32 blocks_in_reach(const Raster& raster, const Part& part, int first) {
+    const float* bounds = part.bounds + i64(first / LANES) * 7 * LANES;
+    const float focal[2] = {raster.fx, raster.fy}, centre[2] = {raster.cx, raster.cy};
+    const float size[2] = {float(raster.width), float(raster.height)};
+    const float reach = 1.01f * __builtin_sqrtf(-LOG_MIN_ALPHA) / WHITENING;
+    const auto& pose = part.camera_from_local;
+    // The least, over each block's box, of sign * (x or y - slope * z).
+    auto lowest = [&](int i, float sign, float slope) __attribute__((always_inline)) {
+        Floats value = sign * (pose[i][3] - slope * pose[2][3]);
+        EACH(k, 3) {
+            const float factor = sign * (pose[i][k] - slope * pose[2][k]);
+            value += factor * vector_at(bounds + (factor > 0 ? k : 3 + k) * LANES);
+        }
+        return value;
+    };
+    Ints near = lowest(2, -1, 0) < 0.0f;
+    EACH(i, 2) {
+        float widest = 0;
+        EACH(side, 2) {
+            const float edge = side ? 1 + TANGENT_MARGIN : -TANGENT_MARGIN;
+            float squared = 0;
+            EACH(k, 3) {
+                const float factor = pose[i][k] - (edge * size[i] - centre[i]) / focal[i] * pose[2][k];
+                squared += factor * factor;
+            }
+            widest = squared > widest ? squared : widest;
+        }
+        const Floats spread = reach * __builtin_sqrtf(widest) * vector_at(bounds + 6 * LANES);
+        const float blur = reach * __builtin_sqrtf(BLUR + part.dilation);
+        near &= lowest(i, 1, (size[i] + blur - centre[i]) / focal[i]) < spread;
+        near &= lowest(i, -1, (-blur - centre[i]) / focal[i]) < spread;
+    }
+    return lanes_where(near);
+}
+
 // Returns a bit for each lane that is in view.
 INLINE u32 project_block(const Raster& raster, const Part& part, const Floats* block, Splat* splats,
                          Footprints& footprints) {
@@ -94,10 +130,14 @@ KERNEL void project(const Raster& raster, int task, int worker) {
     const Chunk& chunk = raster.chunks[task];
     const Part part = raster.parts[chunk.part];
     int* counts = cleared_counts(raster, task);
+    u32 in_reach = ~0u;
     for (int b = 0; b < chunk.blocks; b++) {
-        const Floats* block = part.table + i64(chunk.first_block + b) * part.channels;
-        for (int c = 0; c < FIRST_COLOUR; c++) __builtin_prefetch(block + 2 * part.channels + c);
-        const int index = chunk.first_frame_block + b;
+        const int own = chunk.first_block + b, index = chunk.first_frame_block + b;
+        if (part.bounds && raster.plain && !(b && own % LANES)) in_reach = blocks_in_reach(raster, part, own);
+        raster.visible[index] = 0;
+        if (!(in_reach >> own % LANES & 1)) continue;
+        const Floats* block = part.table + i64(own) * part.channels;
+        for (int c = 0; c < part.channels; c++) __builtin_prefetch(block + 2 * part.channels + c);
         Footprints& f = raster.footprints[index];
         raster.visible[index] = project_block(raster, part, block, raster.splats + index * LANES, f);
         mark_corners(raster, counts, f, raster.visible[index]);

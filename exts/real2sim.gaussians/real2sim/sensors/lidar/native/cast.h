@@ -7,11 +7,13 @@ INLINE Vector one_lane_on(Vector v, Vector first) {
     return __builtin_shufflevector(v, first, 16, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14);
 }
 
-// A ray's nearest meetings, in order, in registers.
+// A ray's nearest meetings, in order.
 struct Nearest {
     Floats range = FAR, left = 1.0f;  // the share of the ray that is left after each
     Ints slot = 0, part = 0;
-    int stop = -1;  // the lane at which it stops
+
+    bool stops() const { return left[LANES - 1] < 0.5f; }
+    int stop() const { return __builtin_ctz(lanes_where(left < 0.5f)); }
 
     __attribute__((always_inline)) void insert(float at, float alpha, int new_slot, int new_part) {
         const Floats ranges = one_lane_on(range, Floats(0.0f));
@@ -25,47 +27,48 @@ struct Nearest {
 
 INLINE float window_at(float range) { return WINDOW_METRES + WINDOW_SHARE * range; }
 
-INLINE Nearest nearest_meetings(const Sweep& sweep, const Ray& ray) {
-    Nearest nearest;
-    float limit = sweep.far;
-    walk(sweep, ray, limit, [&](const Meetings& m) __attribute__((always_inline)) {
-        for (u32 lanes = m.lanes; lanes; lanes &= lanes - 1) {
-            const int lane = __builtin_ctz(lanes);
-            nearest.insert(m.range[lane], m.alpha[lane], m.first_slot + lane, m.part);
-        }
-        if (const u32 spent = lanes_where(nearest.left < 0.5f)) {
-            const float stop = nearest.range[nearest.stop = __builtin_ctz(spent)];
-            limit = __builtin_fminf(sweep.far, stop + window_at(stop));
-        }
+// Calls finish(bundle, lane, nearest) for each ray of a task.
+template <class Finish>
+INLINE void each_cast(const Sweep& sweep, int task, Finish finish) {
+    each_bundle(sweep, task, [&](const Bundle& rays) __attribute__((always_inline)) {
+        alignas(64) Nearest all[LANES];
+        float limits[LANES];
+        vector_at(limits) = sweep.far;
+        walk(sweep, rays, limits, [&](int ray, const Meetings& m) __attribute__((always_inline)) {
+            Nearest nearest = all[ray];
+            EACH_BIT(lane, m.lanes)
+                nearest.insert(lane_of(m.range, lane), lane_of(m.alpha, lane), m.first_slot + lane, m.part);
+            all[ray] = nearest;
+            const u32 spent = lanes_where(nearest.left < 0.5f);
+            const float stop = lane_of(all[ray].range, __builtin_ctz(spent | 1u << (LANES - 1)));
+            const float limit = stop + window_at(stop);
+            limits[ray] = limit < sweep.far ? limit : sweep.far;
+        });
+        for (int ray = 0; ray < rays.count; ray++) finish(rays, ray, all[ray]);
     });
-    return nearest;
 }
 
 // Calls take(slot, range, share) for the meetings that make the return. The shares add up to 1.
 template <class Take>
 INLINE void each_share(const Nearest& nearest, Take take) {
-    const float stop = nearest.range[nearest.stop];
+    const float stop = nearest.range[nearest.stop()];
     const Ints counts =
-        (magnitude(nearest.range - stop) < window_at(stop)) & (nearest.part == nearest.part[nearest.stop]);
+        (magnitude(nearest.range - stop) < window_at(stop)) & (nearest.part == nearest.part[nearest.stop()]);
     const Floats weights = only_where(counts, one_lane_on(nearest.left, Floats(1.0f)) - nearest.left);
     const Floats shares = weights / row_sums<1>(&weights)[0];
-    for (u32 lanes = lanes_where(counts); lanes; lanes &= lanes - 1) {
-        const int lane = __builtin_ctz(lanes);
-        take(nearest.slot[lane], nearest.range[lane], shares[lane]);
-    }
+    EACH_BIT(lane, lanes_where(counts)) take(nearest.slot[lane], lane_of(nearest.range, lane), lane_of(shares, lane));
 }
 
 KERNEL void cast(const Sweep& sweep, int task, int worker) {
-    for (int ray = task * RAYS_PER_TASK; ray < least((task + 1) * RAYS_PER_TASK, sweep.ray_count); ray++) {
-        const Nearest nearest = nearest_meetings(sweep, ray_in_world(sweep, ray));
+    each_cast(sweep, task, [&](const Bundle& rays, int lane, const Nearest& nearest) {
         float range = 0, intensity = 0, odds = 0;
-        const int part = nearest.stop < 0 ? 0 : nearest.part[nearest.stop];
-        if (nearest.stop >= 0)
+        const int ray = rays.rays[lane], part = nearest.stops() ? nearest.part[nearest.stop()] : 0;
+        if (nearest.stops())
             each_share(nearest, [&](int slot, float at, float share) {
                 const float* traits = sweep.trees[part].traits + 2 * i64(slot);
                 range += share * at, intensity += share * traits[0], odds += share * traits[1];
             });
         sweep.ranges[ray] = range, sweep.intensities[ray] = intensity;
         sweep.odds[ray] = odds, sweep.parts[ray] = part;
-    }
+    });
 }

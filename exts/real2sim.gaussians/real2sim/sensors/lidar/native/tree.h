@@ -5,10 +5,13 @@
 
 enum { LEAF_MEAN = 0, LEAF_LOG_OPACITY = 3, LEAF_WHITENING = 4, LEAF_ROWS = 13, NODE_ROWS = 6 };
 constexpr float FAR = 1e30f;
+constexpr int SAMPLE = 256;
+typedef float Quad __attribute__((ext_vector_type(4), aligned(4), may_alias));
 
 // What the order of the leaves depends on.
 struct Item {
-    float keys[4];  // the mean, then twice the longest half of its box
+    float keys[4];  // the mean, then its size: one large Gaussian would swell the box of many small ones
+    float halves[4];  // of its box, and 0
     int row;
 };
 
@@ -41,20 +44,32 @@ static void divide(Item* items, int count, int rank, int key) {
     }
 }
 
-// Halves along the key that varies most. Size is a key, or one large Gaussian would swell many small ones' box.
+// In proportion to the chance that a ray crosses the box round them all.
+static float area_of(const Item* items, int count) {
+    Quad low = FAR, high = -FAR;
+    for (int i = 0; i < count; i++) {
+        low = __builtin_elementwise_min(low, *(const Quad*)items[i].keys - *(const Quad*)items[i].halves);
+        high = __builtin_elementwise_max(high, *(const Quad*)items[i].keys + *(const Quad*)items[i].halves);
+    }
+    const Quad sides = high - low;
+    return sides.x * sides.y + sides.y * sides.z + sides.z * sides.x;
+}
+
+// Halves them by the key that leaves the smallest boxes, judged on a sample.
 static void arrange(Item* items, int count) {
     if (count <= LANES) return;
-    float low[4], high[4];
-    EACH(k, 4) low[k] = FAR, high[k] = -FAR;
-    for (int i = 0; i < count; i++)
-        EACH(k, 4) {
-            const float key = items[i].keys[k];
-            low[k] = key < low[k] ? key : low[k], high[k] = key > high[k] ? key : high[k];
-        }
-    int widest = 0, half = LANES;
-    EACH(k, 4) if (high[k] - low[k] > high[widest] - low[widest]) widest = k;
+    int half = LANES, best = 0;
     while (2 * half < count) half *= 2;
-    divide(items, count, half, widest);
+    Item sample[SAMPLE];
+    const int size = least(count, SAMPLE), rank = least(int(i64(size) * half / count), size - 1);
+    for (int i = 0; i < size; i++) sample[i] = items[i64(i) * count / size];
+    float smallest = FAR;
+    for (int key = 0; key < 4; key++) {
+        divide(sample, size, rank, key);
+        const float cost = rank * area_of(sample, rank) + (size - rank) * area_of(sample + rank, size - rank);
+        if (cost < smallest) smallest = cost, best = key;
+    }
+    divide(items, count, half, best);
     arrange(items, half);
     arrange(items + half, count - half);
 }
@@ -69,7 +84,7 @@ KERNEL void grow(const Growth& tree, int task, int worker) {
     for (int row = 0; row < tree.count; row++) {
         const float *mean = tree.values + i64(row) * LEAF_ROWS, *half = tree.halves + i64(row) * 3;
         const float wider = half[0] > half[1] ? half[0] : half[1];
-        tree.items[row] = {{mean[0], mean[1], mean[2], 2 * (wider > half[2] ? wider : half[2])}, row};
+        tree.items[row] = {{mean[0], mean[1], mean[2], wider > half[2] ? wider : half[2]}, {half[0], half[1], half[2]}, row};
     }
     arrange(tree.items, tree.count);
 
