@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from real2sim.export.datasets.job import export_dataset
     from real2sim.export.sequence import render_scene
     from real2sim.export.turntable import draw_turntable
     from real2sim.export.video import VideoWriter
@@ -82,6 +83,7 @@ __all__ = [
     "draw_turntable",
     "edit_scene",
     "evaluate_scene",
+    "export_dataset",
     "inspect_log",
     "inspect_path",
     "load_rig",
@@ -99,6 +101,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "export.datasets.job": ("export_dataset",),
     "export.sequence": ("render_scene",),
     "export.turntable": ("draw_turntable",),
     "export.video": ("VideoWriter",),

@@ -26,6 +26,8 @@ _FAINT = 0.3
 """The opacity of a wire that runs behind something."""
 _SLACK = 0.5, 0.03
 """Metres, and a share of the depth, by which a wire may lie behind a surface and still count as seen."""
+_FAR_OUT = 8
+"""Pictures from the middle, beyond which a wire is not followed."""
 _BOLD = 120
 """A box that is this many pixels high has thicker lines."""
 
@@ -114,7 +116,7 @@ def _pieces(picture: Picture, lens: Lens, box: Box) -> tuple[Array, Array]:
     camera_from_box = np.linalg.inv(cameras) @ moved @ box.world_from_box
     positions, _ = seen(lens, camera_from_box, points)
     shares = positions / (lens.width, lens.height)
-    near = (np.abs(shares - 0.5) < 8).all(axis=1)
+    near = np.abs(shares - 0.5).max(axis=1) < _FAR_OUT
     x, y = (np.nan_to_num(shares).clip(0, 1 - 1e-9) * (view.lens.width, view.lens.height)).astype(int).T
     surface, depths = picture.depth[y, x], lens.depths(transform_points(camera_from_box[1], points))
     clear = ((surface == 0) | (depths < surface * (1 + _SLACK[1]) + _SLACK[0])) & ~picture.mask[y, x]

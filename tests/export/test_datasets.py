@@ -1,0 +1,478 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+from pxr import Usd, UsdGeom
+from scipy.spatial import Delaunay, KDTree
+from scipy.spatial.transform import Rotation
+
+from real2sim import InputError, SceneStage, Sensors, export_dataset, read_log
+from real2sim.cli.main import main
+from real2sim.export.datasets.coco import run_lengths
+from real2sim.export.datasets.naming import kind_of
+from real2sim.scene.beams import Beams
+from real2sim.scene.lenses import Lens, LensModel
+from real2sim.scene.model import BOX_CORNERS
+from real2sim.scene.poses import Trajectory, rigid, transform_points
+from real2sim.scene.rigs import Rig, RigCamera, RigLidar
+from real2sim.stage.collisions import Collision, collisions_to_usd
+from real2sim.stage.layers import new_layer
+from real2sim.stage.schema import BAKE_KEY
+from real2sim.stage.write import write_scene
+from tests.scenes import EGO_FROM_CAMERA, FRAME_TIMES, LENS, VAN_SPEED, box_shell, small_scene
+
+FORMATS = ("nuscenes", "kitti", "coco")
+SPAN, TIMES = slice(22, 26), FRAME_TIMES[2:6]
+"""The pedestrian comes in the second of these."""
+ABOVE_ROAD = 0.9
+BEAMS = Beams(tuple(np.linspace(2, -20, 16)), steps=360)
+FISHEYE = Lens(160, 120, 70.0, 70.0, 80.0, 60.0, LensModel.FISHEYE, readout=(0.0, 0.03))
+
+
+def turned(yaw=0.0, pitch=0.0, at=(0, 0, 0)):
+    return rigid(Rotation.from_euler("ZY", (yaw, -pitch), degrees=True), at)
+
+
+def camera(name, lens=LENS, *, noise=0.0, mask=None, **mounting):
+    return RigCamera(name, lens, turned(**mounting) @ EGO_FROM_CAMERA, noise=noise, mask=mask)
+
+
+@pytest.fixture(scope="module")
+def drive(tmp_path_factory):
+    """The ego turns, with its origin above the road. The LiDAR is askew, and the pair not quite parallel."""
+    scene, lowered = small_scene(), rigid(translation=(0, 0, -ABOVE_ROAD))
+    poses = np.array([turned(-8 + 20 * time, at=(3 * time, time, ABOVE_ROAD)) for time in FRAME_TIMES])
+    cameras = camera("right", yaw=0.5, at=(0, -0.5, 0)), camera("front")
+    scene = replace(
+        scene,
+        ego=Trajectory(FRAME_TIMES, poses),
+        cameras=tuple(replace(each, ego_from_camera=lowered @ each.ego_from_camera) for each in cameras),
+        lidars=(RigLidar("roof", lowered @ turned(25, 2, (0.2, 0, 1.9)), replace(BEAMS, turn_seconds=0.0)),),
+    )
+    write_scene(scene, path := tmp_path_factory.mktemp("drive") / "scene.usdz")
+    return path
+
+
+@pytest.fixture(scope="module")
+def exports(drive):
+    return {name: export_dataset(drive, drive.parent / name, format=name, frames=SPAN) for name in FORMATS}
+
+
+@pytest.fixture
+def clear_file(tmp_path):
+    """With a crisp van, and without the road's large discs, which fog a wide pinhole above them."""
+    scene = small_scene()
+    scene.background.scales[:] = 0.05
+    van = replace(scene.actors[0], gaussians=box_shell(scene.actors[0].size, (0.9, 0.1, 0.1), 0.07))
+    write_scene(replace(scene, actors=(van,)), tmp_path / "clear.usdz")
+    return tmp_path / "clear.usdz"
+
+
+def contents(folder):
+    return {
+        path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()
+    }
+
+
+def stamps(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
+
+
+def loaded(path):
+    return json.loads(path.read_text())
+
+
+def table(export, name):
+    return loaded(export.folder / f"v1.0-mini/{name}.json")
+
+
+def reds(image):
+    """[N, 2] image positions of the van."""
+    red, green, _ = np.moveaxis(np.asarray(image, int), -1, 0)
+    return np.argwhere(red > green + 120)[:, ::-1] + 0.5
+
+
+@pytest.mark.parametrize("name", ["nuscenes", "kitti"])
+def test_our_readers_read_back_the_scenes_poses_lenses_pictures_points_and_boxes(drive, exports, name):
+    export, sensors = exports[name], Sensors(drive)
+    log = read_log(export.folder)
+    scene_from_log = rigid(translation=np.subtract(log.origin, loaded(export.manifest)["contents"]["offset"]))
+    assert_allclose(log.frame_times, TIMES - TIMES[0], atol=1e-6)
+    egos, cameras = scene_from_log @ log.ego.at(log.frame_times), {each.name: each for each in log.cameras}
+    (lidar,) = log.lidars
+    for index, moment in enumerate(map(sensors.at, TIMES)):
+        assert_allclose(
+            egos[index], moment.world_from_ego @ rigid(translation=(0, 0, -ABOVE_ROAD)), atol=1e-4
+        )
+        for own in ("front", "right"):
+            read, picture = cameras[export.channels[own].rpartition("/")[2]], moment.picture(own)
+            assert_allclose(
+                *(
+                    [getattr(lens, key) for key in ("width", "height", "fx", "fy", "cx", "cy")]
+                    for lens in (read.lens, LENS)
+                ),
+                atol=1e-3,
+            )
+            pose = picture.view.world_from_camera
+            if rectified := (name, own) == ("kitti", "right"):
+                pose[:3, :3] = moment.picture("front").view.world_from_camera[:3, :3]
+            assert_allclose(egos[index] @ read.ego_from_camera, pose, atol=1e-4)
+            error = np.abs(read.images[index].load().astype(int) - picture.rgb).mean()
+            assert 0.1 < error < 3 if rectified else error <= (0.9 if name == "nuscenes" else 0)
+
+        sweep, points = moment.sweep("roof"), lidar.sweeps[index].load()
+        true = KDTree(transform_points(sweep.world_from_lidar, sweep.points))
+        distances, rows = true.query(transform_points(egos[index] @ lidar.ego_from_lidar, points[:, :3]))
+        assert len(points) == len(sweep.points) > 1000 and distances.max() < 1e-3
+        assert_allclose(points[:, 3], sweep.intensities[rows], atol=0.002)
+
+        for box, track in zip(moment.boxes, log.tracks, strict=False):
+            key = index - (len(TIMES) - len(track.trajectory.times))
+            assert_allclose(
+                scene_from_log @ track.trajectory.world_from_body[key], box.world_from_box, atol=1e-4
+            )
+            assert_allclose(track.size, box.size, atol=1e-5)
+    assert [len(track.trajectory.times) for track in log.tracks] == [4, 4, 3]
+    assert [track.label for track in log.tracks] == ["van" if name == "kitti" else "car", "car", "pedestrian"]
+
+
+def test_nuscenes_rows_are_linked_and_described(exports):
+    export = exports["nuscenes"]
+    assert len(list(export.folder.glob("v1.0-mini/*.json"))) == 13 + 1
+    for name in ("sample", "sample_data", "sample_annotation"):
+        rows = {row["token"]: row for row in table(export, name)}
+        assert all(rows[row["next"]]["prev"] == token for token, row in rows.items() if row["next"])
+        assert sum(not row["prev"] for row in rows.values()) == (1 if name == "sample" else 3)
+    boxes = {row["token"]: row for row in table(export, "sample_annotation")}
+    names = {row["token"]: row["name"] for row in table(export, "attribute")}
+    ends = [boxes[row["last_annotation_token"]] for row in table(export, "instance")]
+    assert [names[row["attribute_tokens"][0]] for row in ends] == [
+        "vehicle.moving",
+        "vehicle.parked",
+        "pedestrian.moving",
+    ]
+    assert ends[0]["visibility_token"] == "4" and ends[0]["num_lidar_pts"] > 20 and not ends[0]["next"]
+
+    mask = np.asarray(Image.open(export.folder / table(export, "map")[0]["filename"]))
+    x, y, _ = np.rint(10 * np.array(ends[1]["translation"])).astype(int)
+    assert (mask[len(mask) - y, x], mask[len(mask) - y + 50, x]) == (255, 0), (
+        "the road ends 4 m right of the car"
+    )
+
+
+def test_a_nuscenes_sweep_has_y_forward_and_counts_rings_from_the_lowest(scene_file, tmp_path):
+    rig = Rig((), (RigLidar("nose", turned(at=(0, 0, 1.9)), replace(BEAMS, azimuths=(-10, 10))),))
+    export_dataset(scene_file, tmp_path / "out", format="nuscenes", rig=rig, frames=slice(20, 21))
+    (path,) = tmp_path.glob("out/samples/LIDAR_TOP/*.pcd.bin")
+    x, y, z, _, rings = np.fromfile(path, "<f4").reshape(-1, 5).T
+    assert (y > 5 * np.abs(x)).all()
+    assert_allclose(
+        np.degrees(np.arctan2(z, np.hypot(x, y))), np.linspace(-20, 2, 16)[rings.astype(int)], atol=1e-3
+    )
+
+
+def test_channels_follow_the_way_that_sensors_face(scene_file, tmp_path):
+    export = export_dataset(
+        scene_file, tmp_path / "out", format="nuscenes", rig="surround", size=(16, 9), frames=slice(20, 21)
+    )
+    usual = ("front", "front_left", "front_right", "back_left", "back_right", "back")
+    assert [export.channels[name] for name in usual] == [f"CAM_{name.upper()}" for name in usual]
+    assert (export.channels["top"], export.channels["bumper"]) == ("LIDAR_TOP", "LIDAR_FRONT")
+    assert len(set(export.channels.values())) == 14
+
+
+def kitti_objects(folder, name):
+    """By type, as detection code reads them: projected corners, the flat box, and the points within."""
+    lines = (folder / f"training/calib/{name}.txt").read_text().splitlines()
+    projection, to_camera = (np.array(lines[row].split(" ")[1:], float).reshape(3, 4) for row in (2, 5))
+    cloud = np.fromfile(folder / f"training/velodyne/{name}.bin", "<f4").reshape(-1, 4)
+    found = {}
+    for kind, *words in map(str.split, (folder / f"training/label_2/{name}.txt").read_text().splitlines()):
+        _, _, alpha, *flat, height, width, length, x, y, z, turn = map(float, words)
+        if kind != "DontCare":
+            assert np.cos(alpha + np.arctan2(x, z) - turn) == pytest.approx(1)
+            pose, size = (
+                rigid(Rotation.from_euler("YX", (turn, np.pi / 2)), (x, y, z)),
+                (length, width, height),
+            )
+            corners = transform_points(projection @ pose, BOX_CORNERS * size)
+            local = transform_points(np.linalg.inv(pose), transform_points(to_camera, cloud[:, :3]))
+            within = (np.abs(local - (0, 0, height / 2 + 0.3)) < np.divide(size, 2) + 0.25).all(axis=1)
+            found[kind] = corners[:, :2] / corners[:, 2:] + 0.5, flat, within.sum()
+    return found
+
+
+def assert_on_the_van(corners, image):
+    pixels = reds(image)
+    assert (Delaunay(corners).find_simplex(pixels) >= 0).mean() > 0.8
+    assert_allclose(
+        [pixels.min(axis=0), pixels.max(axis=0)], [corners.min(axis=0), corners.max(axis=0)], atol=3
+    )
+
+
+def test_kitti_objects_lie_on_the_pixels_and_points_of_a_tilted_fisheye_that_looks_aside(
+    clear_file, tmp_path, caplog
+):
+    cameras = camera("odd", FISHEYE, yaw=25, pitch=-15), camera("back", yaw=180)
+    rig = Rig(cameras, (RigLidar("roof", turned(-70, at=(0, 0, 1.9)), BEAMS),))
+    export = export_dataset(
+        clear_file, tmp_path / "out", format="kitti", rig=rig, cameras=["back", "odd"], frames=SPAN
+    )
+    assert (
+        "fisheye lens or rolling shutter" in caplog.text and "level camera stands in for odd" in caplog.text
+    )
+    assert loaded(export.manifest)["contents"]["notes"] == list(export.notes)
+    corners, flat, points = kitti_objects(export.folder, "000002")["Van"]
+    assert_on_the_van(corners, Image.open(export.folder / "training/image_2/000002.png"))
+    assert_allclose(flat, [*corners.min(axis=0), *corners.max(axis=0)], atol=3)
+    assert points >= 0.9 * loaded(export.folder / "truth/000023.json")["actors"][0]["returns"] > 20
+    assert not kitti_objects(export.folder, "000003")
+    assert (export.folder / "ImageSets/train.txt").read_text().split() == [f"{n:06d}" for n in range(8)]
+
+    odd = read_log(export.folder, sequence="2020_01_01_drive").cameras[0]
+    assert odd.lens.cy == pytest.approx(60 - 70 * np.tan(np.radians(15)), abs=1e-3), "the horizon stays put"
+
+
+def test_nuscenes_draws_a_pinhole_in_place_of_a_fisheye_and_moves_its_mask(clear_file, tmp_path):
+    mask = np.zeros((120, 160), bool)
+    mask[100:] = True
+    rig = Rig((camera("odd", FISHEYE, yaw=35, mask=mask),), ())
+    export = export_dataset(clear_file, tmp_path / "out", format="nuscenes", rig=rig, frames=slice(20, 21))
+    assert "stands in for odd" in export.notes[0] and "no LiDAR" in export.notes[1]
+    log = read_log(export.folder)
+    (read,), van = log.cameras, log.tracks[0]
+    pose = np.linalg.inv(log.ego.at(0) @ read.ego_from_camera) @ van.trajectory.at(0)
+    image = read.images[0].load()
+    assert_on_the_van(read.lens.project(transform_points(pose, BOX_CORNERS * van.size)), image)
+    assert (image[:, 80].max(axis=1) < 30).argmax() == pytest.approx(60 + 70 * np.tan(40 / 70), abs=1.5)
+
+
+def test_kitti_takes_the_front_pair_and_says_what_it_leaves(scene_file, tmp_path):
+    cameras = camera("back", yaw=180), camera("b", at=(0, -0.3, 0)), camera("a", at=(0, 0.3, 0))
+    export = export_dataset(
+        scene_file, tmp_path / "out", format="kitti", rig=Rig(cameras, ()), frames=slice(20, 21)
+    )
+    assert {name: folder[-8:] for name, folder in export.channels.items()} == {
+        "a": "image_02",
+        "b": "image_03",
+    }
+    assert "back went unused" in export.notes[0] and not read_log(export.folder).lidars
+
+
+def unpacked(segmentation):
+    runs, value, shift = [], 0, 0
+    for code in (ord(letter) - 48 for letter in segmentation["counts"]):
+        value, shift = value | (code & 31) << shift, shift + 5
+        if not code & 32:
+            runs.append(value - ((code >> 4) << shift) + (runs[-2] if len(runs) > 2 else 0))
+            value = shift = 0
+    return np.repeat(np.arange(len(runs)) % 2, runs).reshape(segmentation["size"], order="F")
+
+
+def test_coco_has_each_visible_actors_mask_and_boxes(drive, exports):
+    document, sensors = loaded(exports["coco"].folder / "annotations/instances.json"), Sensors(drive)
+    names = {each["id"]: each["name"] for each in document["categories"]}
+    assert [each["id"] for each in document["images"]] == list(range(1, 9))
+    for image in document["images"]:
+        picture = sensors.at(image["time"]).picture(image["camera"])
+        own = [each for each in document["annotations"] if each["image_id"] == image["id"]]
+        assert_array_equal(
+            sum(unpacked(each["segmentation"]) * each["track_id"] for each in own), picture.instance
+        )
+        assert (
+            np.abs(
+                np.asarray(Image.open(exports["coco"].folder / image["file_name"]), int) - picture.rgb
+            ).mean()
+            < 1
+        )
+        for each in own:
+            rows, columns = np.nonzero(picture.instance == each["track_id"])
+            assert each["bbox"] == [columns.min(), rows.min(), np.ptp(columns) + 1, np.ptp(rows) + 1]
+            assert names[each["category_id"]] == ("person" if each["label"] == "pedestrian" else "car")
+
+
+def test_run_lengths_are_those_of_pycocotools():
+    mask = np.zeros((40, 30), bool)
+    mask[0, 0] = mask[5:39, 3:6] = mask[20, 5:] = mask[-1, -1] = True
+    assert run_lengths(mask)["counts"] == "01l3Q1ZL000?oNb0000000000000000000000000000000000000000000000[O0"
+    assert run_lengths(np.ones((2, 2), bool))["counts"] == "04"
+
+
+@pytest.mark.parametrize(
+    ("label", "kind"),
+    [("vehicle", "Car"), ("box_truck", "Truck"), ("Police Car", "Car"), ("cycle_rack", "Misc"), ("", "Misc")],
+)
+def test_other_data_sets_labels_find_their_class(label, kind):
+    assert kind_of(label).kitti == kind
+
+
+def test_velocities_and_collisions_are_in_the_side_files(scene_file, tmp_path):
+    blow = Collision("van_0", 0.4, 0.1, ("car_1",), (-3.0, 4.0, 0.0))
+    with new_layer(SceneStage.open(scene_file), tmp_path / "crash.usda") as draft:
+        note = {"start": 0.0, "collisions": collisions_to_usd([blow])}
+        draft.layer.customLayerData = {BAKE_KEY: {"actors": {"/World/Actors/van_0": note}}}
+    export = export_dataset(
+        tmp_path / "crash.usda", tmp_path / "out", format="kitti", start=0.2, duration=0.1, fps=20
+    )
+    (found,) = loaded(export.folder / "truth/collisions.json")["collisions"]
+    assert (found["actor"], found["others"], found["delta_v"]) == ("van_0", ["car_1"], 5.0)
+    frame = loaded(export.folder / "truth/000001.json")
+    assert frame["time"] == pytest.approx(0.25)
+    assert_allclose(
+        [frame["ego"]["velocity"], frame["actors"][0]["velocity"]], [(3, 0, 0), (VAN_SPEED, 0, 0)], atol=1e-4
+    )
+    assert_allclose(
+        np.loadtxt(next(export.folder.rglob("oxts/data/*1.txt")))[6:14],
+        (0, 3, 3, 0, 0, 0, 0, 9.81),
+        atol=1e-3,
+    )
+    assert [file["path"] for file in loaded(export.manifest)["scene"]["files"]] == [
+        "crash.usda",
+        "scene.usdz",
+    ]
+
+
+def noisy_rig():
+    mask = np.eye(9, 16, dtype=bool)
+    cameras = (camera("front", noise=0.02, mask=mask, yaw=1 / 3),)
+    return Rig(cameras, (RigLidar("roof", turned(at=(0, 0, 1.9)), replace(BEAMS, noise=0.02)),))
+
+
+class Stop:
+    """Ctrl-C, once that share of the frames has been drawn."""
+
+    def __init__(self, share):
+        self.share = share
+
+    def __call__(self, phase, fraction):
+        if phase == "Exporting" and fraction >= self.share:
+            raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"format": "nuscenes", "frames": SPAN, "weather": "night-rain"},
+        {"format": "kitti", "frames": SPAN},
+        {"format": "coco", "fps": 40, "harmonise": True, "size": (48, 27)},
+    ],
+    ids=FORMATS,
+)
+def test_a_resumed_export_and_one_from_its_manifest_have_the_same_bytes(drive, tmp_path, options):
+    options, out = options | {"rig": noisy_rig(), "seed": 7}, tmp_path / "out"
+    with pytest.raises(KeyboardInterrupt):
+        export_dataset(drive, out, **options, progress=Stop(0.7))
+    finished = stamps(out)
+    assert loaded(out / "manifest.json")["digest"] is None and finished.pop(out / "manifest.json")
+    (out / "truth/.partial-0123.json").write_text("left by a kill")
+
+    export = export_dataset(drive, out, **options)
+    assert export.resumed == np.ceil(0.7 * export.frames) and finished.items() <= stamps(out).items()
+    again = export_dataset(export.manifest, tmp_path / "deeper/again")
+    assert again.reproduced and contents(again.folder) == contents(out)
+
+
+def test_another_seed_gives_other_noise_and_the_manifest_says_that_it_is_not_its_data(
+    drive, tmp_path, caplog
+):
+    export = export_dataset(drive, tmp_path / "a", format="coco", rig=noisy_rig(), frames=slice(20, 21))
+    (tmp_path / "other.json").write_text(export.manifest.read_text().replace('"seed": 0', '"seed": 1'))
+    assert export_dataset(tmp_path / "other.json", tmp_path / "b").reproduced is False
+    assert "not byte for byte" in caplog.text
+    assert contents(tmp_path / "a/images") != contents(tmp_path / "b/images")
+
+
+def test_running_again_mends_only_what_is_missing_or_cut(drive, exports, tmp_path):
+    out = shutil.copytree(exports["kitti"].folder, tmp_path / "out")
+    (out / "ImageSets/val.txt").write_text("000003\n")
+    (out / "infos.pkl").write_text("the user's")
+    whole, before = contents(out), stamps(out)
+    assert export_dataset(drive, out, format="kitti", frames=SPAN).resumed == 4 and stamps(out) == before
+    for name in ("training/image_2/000001.png", "ImageSets/train.txt"):
+        (out / name).unlink()
+    for name in ("training/velodyne/000002.bin", "truth/000025.json"):
+        (out / name).write_bytes(whole[name][:80])
+    assert export_dataset(drive, out, format="kitti", frames=SPAN).resumed == 1 and contents(out) == whole
+
+
+@pytest.mark.parametrize(
+    "change", [{"format": "kitti"}, {"seed": 1}, {"frames": slice(22, 27)}, {"rig": "suv"}], ids=str
+)
+def test_a_folder_that_holds_another_export_is_left_alone(drive, exports, change):
+    before = stamps(out := exports["coco"].folder)
+    with pytest.raises(InputError, match=f"holds an export that differs in {next(iter(change))};"):
+        export_dataset(drive, out, **{"format": "coco", "frames": SPAN} | change)
+    assert stamps(out) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("notes.txt", "holds other files"), ("manifest.json", "is not a data set's")]
+)
+def test_someone_elses_folder_is_left_alone(drive, tmp_path, name, message):
+    (tmp_path / name).write_text("{}")
+    with pytest.raises(InputError, match=message):
+        export_dataset(drive, tmp_path, format="coco")
+    assert contents(tmp_path) == {name: b"{}"}
+
+
+def test_a_manifest_names_a_file_that_has_changed_and_follows_one_that_has_moved(scene_file, tmp_path):
+    export = export_dataset(scene_file, tmp_path / "a", format="coco", frames=slice(20, 21))
+    moved = scene_file.rename(tmp_path / "moved.usdz")
+    with pytest.raises(InputError, match="is missing; say where it is with --scene-file"):
+        export_dataset(export.manifest, tmp_path / "b")
+    assert export_dataset(export.manifest, tmp_path / "b", scene_file=moved).reproduced
+    write_scene(small_scene([]), scene_file)
+    with pytest.raises(InputError, match=r"scene\.usdz has changed since"):
+        export_dataset(export.manifest, tmp_path / "c")
+    with pytest.raises(InputError, match="differs in scene;"):
+        export_dataset(scene_file, export.folder, format="coco", frames=slice(20, 21))
+    with pytest.raises(InputError, match="gives every setting, so leave out start"):
+        export_dataset(export.manifest, tmp_path / "c", format="COCO", start=0.0)
+
+
+def test_only_coco_takes_a_camera_that_leaves_the_ego(scene_file, tmp_path):
+    with new_layer(SceneStage.open(scene_file), layer := tmp_path / "roadside.usda") as draft:
+        UsdGeom.Camera.Define(draft.stage, "/World/Pole").AddTranslateOp().Set((10, 0, 20))
+    options = {"cameras": ["Pole"], "frames": SPAN, "size": (32, 18)}
+    for name in ("nuscenes", "kitti"):
+        with pytest.raises(InputError, match="camera Pole is not fixed to the ego"):
+            export_dataset(layer, tmp_path / "out", format=name, **options)
+    assert export_dataset(layer, tmp_path / "out", format="coco", **options).channels == {
+        "Pole": "images/Pole"
+    }
+
+
+def test_a_stage_in_other_units_is_exported_and_never_changed(composer_file, tmp_path):
+    stage = Usd.Stage.Open(str(composer_file))
+    export = export_dataset(SceneStage(stage), tmp_path / "out", format="kitti", frames=slice(20, 21))
+    van = (export.folder / "training/label_2/000000.txt").read_text().split()[8:15]
+    assert_allclose(np.array(van, float), (2.0, 1.8, 4.4, 0, 1.6, 10, -np.pi / 2), atol=1e-3)
+    assert not any(layer.dirty for layer in stage.GetUsedLayers())
+    stage.DefinePrim("/Unsaved")
+    with pytest.raises(InputError, match="has changes that are in no file"):
+        export_dataset(SceneStage(stage), tmp_path / "other", format="kitti")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ([], "give a --format"),
+        (["--format", "nuscene"], "did you mean 'nuscenes'"),
+        (["--format", "coco", "--cameras", "frnt"], "no camera named 'frnt'"),
+        (["--format", "kitti", "--size", "0x0"], "size 0x0"),
+        (["--format", "kitti", "--frames", "0:3"], "selects nothing"),
+    ],
+)
+def test_bad_options_get_one_line_and_write_nothing(drive, tmp_path, capfd, words, message):
+    assert main(["export", str(drive), "-o", str(tmp_path / "out"), *words]) == 2
+    assert message in capfd.readouterr().err and not (tmp_path / "out").exists()
+
+
+def test_the_command_reproduces_a_manifest(exports, tmp_path, capfd):
+    assert main(["export", str(exports["nuscenes"].manifest), "-o", str(tmp_path / "out"), "--json"]) == 0
+    result = json.loads(capfd.readouterr().out)
+    assert (result["frames"], result["reproduced"], result["channels"]["roof"]) == (4, True, "LIDAR_TOP")
