@@ -16,11 +16,17 @@ from real2sim.editor.history import History, Recorder, Step
 from real2sim.editor.jobs import Job
 from real2sim.editor.notices import Notice, Notify, Warnings, failure
 from real2sim.editor.playback import Playback
+from real2sim.editor.readings import Readings
+from real2sim.editor.rig_form import RECORDED, restore_recorded
 from real2sim.editor.route import Route
 from real2sim.editor.watcher import Watcher
+from real2sim.editor.weather_form import slid
+from real2sim.scene.rigs import Rig
 from real2sim.scene.snapshot import Snapshot
+from real2sim.scene.weather import Weather, as_weather
+from real2sim.sensors.rig_files import load_rig
 from real2sim.stage.actors import StageActor
-from real2sim.stage.changes import AddActor, Duplicate, Edit, Insert, Retime, Vector
+from real2sim.stage.changes import AddActor, Duplicate, Edit, Insert, Retime, SetRig, SetWeather, Vector
 from real2sim.stage.edit import apply_edit, clear_velocity
 from real2sim.stage.importing import reference_scene
 from real2sim.stage.layers import loose_folder
@@ -37,7 +43,7 @@ Then = Callable[[Any], object] | None
 class Editor:
     """Edits go to the stage's edit target, whole or not at all, and raise `InputError` when refused.
 
-    Each first ends any simulation, and then takes the actor as it stands at the playback's time.
+    One of an actor first ends any simulation, and then takes the actor as it stands at the playback's time.
     """
 
     def __init__(
@@ -50,6 +56,7 @@ class Editor:
         self._notify, self._device = notify, Device(device)
         self._watcher = Watcher(stage)
         self.playback = Playback(stage, self._watcher, device)
+        self.readings = Readings(self._watcher, self.playback, notify)
         self._history = History() if history else None
         self._warnings = Warnings()
         self._document: Document | None = None
@@ -59,9 +66,7 @@ class Editor:
         self._selected: str | None = None
         self._state: tuple[object, ...] = ()
         self._revision = 0
-        self._snapshot: tuple[tuple[object, ...], Snapshot | None] = (), None
         self._route: tuple[tuple[object, ...], Route | None] = (), None
-        self._unreadable: Notice | None = None
 
     @classmethod
     def open(cls, path: Path | str, notify: Notify, *, device: Device | str = Device.AUTO) -> "Editor":
@@ -117,18 +122,7 @@ class Editor:
 
     def snapshot(self, walls: bool = True) -> Snapshot | None:
         """What to draw now. It is one object until that changes, and None if the stage cannot be drawn."""
-        if (key := (self._watcher.changes, self.playback.time, walls)) != self._snapshot[0]:
-            try:
-                scene = self.scene
-                drawn = scene.snapshot(self.playback.time, walls=walls) if scene else None
-                self._snapshot = key, drawn
-                self._unreadable = None
-            except InputError as error:
-                self._snapshot = key, None
-                if (notice := failure(error)) != self._unreadable:
-                    self._notify(notice)
-                self._unreadable = notice
-        return self._snapshot[1]
+        return self.readings.snapshot(walls)
 
     def close(self) -> None:
         """Cancel its jobs, wait for its workers, and take the live simulation out of the stage."""
@@ -141,7 +135,7 @@ class Editor:
             self.jobs.pop().wait()
         self._watcher.close()
         self._warnings.close()
-        self._snapshot = (), None
+        self.readings.close()
         if document := self._document:
             self._document = None
             document.close()
@@ -208,6 +202,33 @@ class Editor:
         """Add what `prepare` has made, and select it."""
         return self._add("Insert", lambda _: prepared)
 
+    def set_weather(self, weather: Weather | str) -> Step:
+        """A simulation goes on through it, unless the road's grip changes."""
+        scene, edit = self._watcher.needed_scene(), SetWeather(wanted := as_weather(weather))
+        try:
+            same_grip = wanted.grip == scene.weather().grip
+        except InputError:  # This mends it.
+            same_grip = False
+        if not same_grip:
+            return self._change("Weather", lambda: apply_edit(scene, edit))
+        with self._watcher.ignoring():
+            return self._record("Weather", lambda: apply_edit(scene, edit))
+
+    def slide_weather(self, name: str, position: float) -> None:
+        """Move one of the `SLIDERS`, as part of a gesture that the host ends."""
+        wanted = slid(self.readings.weather(), name, position)
+        if wanted != self.readings.weather():
+            self._gesture = self._gesture or Recorder(self.stage, "Weather")
+            self.set_weather(wanted)
+
+    def set_rig(self, rig: Rig | Path | str) -> Step:
+        """A file, a shipped rig or `RECORDED`. A simulation goes on through it."""
+        scene = self._watcher.needed_scene()
+        if rig == RECORDED:
+            return self._record("Rig", lambda: restore_recorded(scene))
+        edit = SetRig(load_rig(rig))
+        return self._record("Rig", lambda: apply_edit(scene, edit))
+
     def import_scene(self, usd_file: Path | str) -> Step:
         session = self.stage.GetSessionLayer()
         return self._change("Import", lambda: reference_scene(self.stage, Path(usd_file)), session)
@@ -226,6 +247,10 @@ class Editor:
         """Until `end_gesture`, edits by anyone add up to one step, and their own steps are empty."""
         self.playback.interrupt()
         self._gesture = self._gesture or Recorder(self.stage, name)
+
+    @property
+    def in_gesture(self) -> bool:
+        return self._gesture is not None
 
     def end_gesture(self) -> Step:
         gesture, self._gesture = self._gesture, None
@@ -306,7 +331,7 @@ class Editor:
     @property
     def unsaved(self) -> bool:
         """Whether it has edits that `save` has not written."""
-        return self._gesture is not None or self._last_step is not self._saved_step
+        return self.in_gesture or self._last_step is not self._saved_step
 
     def check_output(self, file: Path | str) -> None:
         """Refuse a file that `save` would refuse."""
@@ -358,6 +383,9 @@ class Editor:
 
     def _change(self, name: str, action: Callable[[], object], *layers: Sdf.Layer) -> Step:
         self.playback.interrupt()
+        return self._record(name, action, *layers)
+
+    def _record(self, name: str, action: Callable[[], object], *layers: Sdf.Layer) -> Step:
         recorder = Recorder(self.stage, name, layers)
         try:
             action()

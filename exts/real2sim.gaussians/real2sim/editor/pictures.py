@@ -1,14 +1,29 @@
 """What a viewport is asked to draw, and what it gives back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
-from real2sim.editor.colouring import Colouring
+from real2sim.editor.colouring import Colouring, Legend
+from real2sim.editor.instants import Drift, Instant, look_alike
 from real2sim.scene.cameras import View
 from real2sim.scene.snapshot import Snapshot
+from real2sim.sensors.weather.conditions import Conditions
 from real2sim.support.arrays import Array
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What weather, labels and boxes need. Each is one object for as long as it is unchanged."""
+
+    conditions: Conditions | None = None
+    instant: Instant | None = None
+    drift: Drift | None = None
+    boxes: bool = False
+
+
+NO_EXTRAS = Extras()
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +32,12 @@ class Request:
     view: View
     occluder: Any
     colouring: Colouring
+    extras: Extras
+
+    @property
+    def plain(self) -> bool:
+        """Whether the presenter draws it alone."""
+        return self.extras == NO_EXTRAS
 
     def has_view_of(self, other: "Request") -> bool:
         ours, theirs = self.view, other.view
@@ -27,24 +48,7 @@ class Request:
         )
 
     def has_scene_of(self, other: "Request") -> bool:
-        ours, theirs = self.snapshot, other.snapshot
-        if ours is theirs or ours is None or theirs is None:
-            return ours is theirs
-        if ours.sky and theirs.sky:
-            same_sky = ours.sky.texture is theirs.sky.texture
-            same_sky &= np.array_equal(ours.sky.world_from_sky, theirs.sky.world_from_sky)
-        else:
-            same_sky = ours.sky is theirs.sky
-        return (
-            same_sky
-            and len(ours.parts) == len(theirs.parts)
-            and all(
-                (a.gaussians, a.instance, a.colour_phase) == (b.gaussians, b.instance, b.colour_phase)
-                and a.as_recorded == b.as_recorded
-                and np.array_equal(a.world_from_local, b.world_from_local)
-                for a, b in zip(ours.parts, theirs.parts, strict=True)
-            )
-        )
+        return self.extras == other.extras and look_alike(self.snapshot, other.snapshot)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +58,7 @@ class Picture:
     view: View
     """As it was asked for, at full size."""
     snapshot: Snapshot | None
+    legend: Legend = field(default_factory=Legend)
 
     @property
     def on_device(self) -> bool:

@@ -9,23 +9,26 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from pxr import Usd
 
 from real2sim.compute.devices import Device
-from real2sim.editor.colouring import Colouring
+from real2sim.editor.colouring import Colouring, Legend
+from real2sim.editor.drawing import Drawing
+from real2sim.editor.editor import Editor
 from real2sim.editor.notices import Notice, Notify, failure
 from real2sim.editor.pace import Pace
-from real2sim.editor.pictures import Hit, Picture, Request, Status
+from real2sim.editor.pictures import NO_EXTRAS, Extras, Hit, Picture, Request, Status
 from real2sim.render.interface import Presenter, on_host
 from real2sim.render.select import INSTALL_GSPLAT, NO_DEVICE, cuda_problem, open_presenter
 from real2sim.scene.cameras import View
 from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import transform_points
-from real2sim.scene.provenance import Recolouring
 from real2sim.scene.snapshot import Snapshot
-from real2sim.scene.trust import TrustColouring
 
 REST = 0.05
 """Seconds for which a small picture stands unchanged, before it is drawn again at full size."""
+_LONGER_REST = 5
+"""Times that, for weather and labels, whose full picture would hold up the next step of a drag."""
 _PICK_PIXELS = 1280 * 720
 
 
@@ -36,7 +39,10 @@ class Viewport:
         """`cuda_advice` says how this host's user installs gsplat."""
         self.status = Status("starting", "Starting the renderer. The first time, it compiles its kernels.")
         self.colouring = Colouring.APPEARANCE
-        """It holds from the next `show`."""
+        self.boxes = False
+        """Whether the actors' boxes are drawn. This and the colouring hold from the next `follow`."""
+        self.legend = Legend()
+        """That of the last picture that `poll` gave."""
         self._notify, self._device, self._cuda_advice = notify, Device(device), cuda_advice
         self._wake = threading.Condition()
         self._request: Request | None = None
@@ -47,20 +53,39 @@ class Viewport:
         self._closed = False
 
         # The worker's own. A moving camera redraws everything, and a moving actor only its surroundings.
-        self._presenter: Presenter | None = None
+        self._drawing: Drawing | None = None
         self._drawn: Request | None = None
         self._drawn_through: Lens | None = None
-        self._provenance, self._trust = Recolouring(), TrustColouring()
-        self._camera_pace, self._scene_pace = Pace(), Pace()
+        self._camera_pace, self._scene_pace, self._extras_pace = Pace(), Pace(), Pace()
         self._worker = threading.Thread(target=self._work, name="real2sim-viewport", daemon=True)
         self._worker.start()
 
-    def show(self, snapshot: Snapshot | None, view: View, occluder: Any = None) -> None:
+    def follow(
+        self, editor: Editor, view: View, occluder: Any = None, camera: Usd.Prim | None = None
+    ) -> None:
+        """`show` the editor's scene, reading only what the colouring needs. The view moves with `camera`."""
+        readings, colouring = editor.readings, self.colouring
+        occluder = None if colouring.measures else occluder
+        # Where the host's picture shows through ours, it has the walls, lit like any other mesh.
+        if (snapshot := readings.snapshot(walls=occluder is None)) is None:
+            self.show(None, view)
+            return
+        extras = Extras(
+            readings.conditions() if colouring is Colouring.APPEARANCE else None,
+            readings.instant() if colouring.measures or self.boxes else None,
+            readings.drift(camera) if colouring is Colouring.FLOW else None,
+            self.boxes,
+        )
+        self.show(snapshot, view, occluder, extras)
+
+    def show(
+        self, snapshot: Snapshot | None, view: View, occluder: Any = None, extras: Extras = NO_EXTRAS
+    ) -> None:
         """Call it every frame: only a change is drawn, and only the newest. See `Presenter.present`.
 
         An `occluder` counts as unchanged for as long as it is the same object.
         """
-        request, last = Request(snapshot, view, occluder, self.colouring), self._request
+        request, last = Request(snapshot, view, occluder, self.colouring, extras), self._request
         if not (last and request.has_view_of(last) and request.has_scene_of(last)):
             with self._wake:
                 self._request = request
@@ -71,7 +96,10 @@ class Viewport:
         if self._failures and (notice := self._failures.pop()) != self._said:
             self._said = notice
             self._notify(notice)
-        return self._pictures.pop() if self._pictures else None
+        if not self._pictures:
+            return None
+        self.legend = (picture := self._pictures.pop()).legend
+        return picture
 
     def pick(self, x: float, y: float) -> Future[Hit]:
         """What was last asked for shows at that place, from 0 to 1 from the top left. A mesh hides splats."""
@@ -93,7 +121,7 @@ class Viewport:
         while self._picks:
             self._picks.pop()[-1].set_result(Hit())
         self._pictures.clear()
-        self._presenter = self._request = self._drawn = None
+        self._drawing = self._request = self._drawn = None
 
     def _work(self) -> None:
         try:
@@ -112,7 +140,7 @@ class Viewport:
 
     def _wait(self) -> bool:
         """Until there is something to do. False once closed."""
-        rested = time.monotonic() + REST
+        rested = time.monotonic() + REST * (_LONGER_REST if self._drawn and not self._drawn.plain else 1)
         with self._wake:
             while not (self._closed or self._picks) and self._request is self._drawn:
                 if self._drawn is None or self._drawn_through == self._drawn.view.lens:
@@ -130,9 +158,9 @@ class Viewport:
             reason = f"{problem}; CUDA needs an NVIDIA GPU and its driver"
         else:
             reason = (problem or "").replace(INSTALL_GSPLAT, self._cuda_advice)
-        presenter = open_presenter(Device.CPU if reason else Device.CUDA)
+        presenter = open_presenter(device := Device.CPU if reason else Device.CUDA)
         presenter.present(Snapshot(()), View(Lens(8, 8, 8, 8, 4, 4), np.eye(4)))
-        self._presenter = presenter
+        self._drawing = Drawing(presenter, device)
         self.status = (
             Status("cpu", f"Drawing on the CPU, because {reason}.")
             if reason
@@ -145,7 +173,7 @@ class Viewport:
         before, through, full = self._drawn, self._drawn_through, request.view.lens
         # If this fails, it is not tried again.
         self._drawn, self._drawn_through = request, full
-        if request.snapshot is None or self._presenter is None:
+        if request.snapshot is None or self._drawing is None:
             self._pictures.append(
                 Picture(np.zeros((full.height, full.width, 4), np.uint8), request.view, None)
             )
@@ -153,24 +181,20 @@ class Viewport:
         pace = None
         if before is not None and before is not request:
             pace = self._scene_pace if request.has_view_of(before) else self._camera_pace
+            pace = pace if request.plain else self._extras_pace
         lens, started = pace.lens(full) if pace else full, time.perf_counter()
-        snapshot = request.snapshot
-        if request.colouring is Colouring.PROVENANCE:
-            snapshot = self._provenance.tinted(snapshot)
-        elif request.colouring is Colouring.TRUST:
-            snapshot = self._trust.tinted(snapshot, request.view.world_from_camera[:3, 3])
-        pixels = self._presenter.present(snapshot, replace(request.view, lens=lens), request.occluder)
+        pixels, legend = self._drawing.draw(request, request.snapshot, replace(request.view, lens=lens))
         # The first picture at a new size keeps nothing of the last, so it says little about the next.
-        if pace and (lens == through or pace is self._camera_pace):
+        if pace and (lens == through or pace is not self._scene_pace):
             pace.record(full, time.perf_counter() - started)
         self._drawn_through = lens
-        self._pictures.append(Picture(pixels, request.view, request.snapshot))
+        self._pictures.append(Picture(pixels, request.view, request.snapshot, legend))
 
     def _answer(self, request: Request, x: float, y: float, hit: Future[Hit]) -> None:
         found = Hit()
         try:
-            if self._presenter and request.snapshot:
-                found = _hit(self._presenter, request.snapshot, request, x, y)
+            if self._drawing and request.snapshot:
+                found = _hit(self._drawing.presenter, request.snapshot, request, x, y)
         finally:
             if not hit.cancelled():
                 hit.set_result(found)

@@ -6,12 +6,15 @@ from contextlib import contextmanager
 from pxr import Sdf, Tf, Usd
 
 from real2sim.editor.notices import Notice
+from real2sim.scene.weather import WEATHER_VALUES
 from real2sim.stage.opening import composition_problems
 from real2sim.stage.read import SceneStage
+from real2sim.stage.rigs import is_in_a_rig
 from real2sim.stage.space import source_name
 from real2sim.support.errors import InputError
 
 _MATERIAL_PROPERTIES = ("physics:", "real2sim:", "material:")
+_WEATHER_PROPERTIES = {f"real2sim:{name}" for name in WEATHER_VALUES}
 _INHERITED_PROPERTIES = ("xformOp", "visibility", "material:")
 
 
@@ -21,6 +24,8 @@ class Watcher:
     def __init__(self, stage: Usd.Stage) -> None:
         self.changes = 0
         """How many notices there have been."""
+        self.weather_changes = 0
+        """How many of them were of the weather alone."""
         self._stage = stage
         self._scene: SceneStage | None = None
         self._refusal = ""
@@ -31,6 +36,8 @@ class Watcher:
         """What was wrong at the last call of `new_problems`."""
         self._physical: list[Sdf.Path] = []
         self._edited: set[Sdf.Path] = set()
+        self._rig: frozenset[Sdf.Path] = frozenset()
+        self._rig_changes = 0
         self._listener = Tf.Notice.Register(Usd.Notice.ObjectsChanged, self._on_change, stage)
 
     @property
@@ -74,9 +81,15 @@ class Watcher:
         watched = {*self._physical, *(self.scene.physical_paths() if added else ())}
         return any(_reaches(path, prim) for path in edited for prim in watched)
 
+    def watch_rig(self, scene: SceneStage) -> object:
+        """What differs once a sensor has been added, removed or edited."""
+        prims = (prim.GetParent() if is_in_a_rig(prim) else prim for prim in scene.sensor_prims)
+        self._rig = frozenset(prim.GetPath() for prim in prims)
+        return self._rig, self._rig_changes
+
     @contextmanager
     def ignoring(self) -> Iterator[None]:
-        """For a simulation's own writes, which are no edits."""
+        """For a simulation's own writes, and for others that cannot change it."""
         outer, self._ignoring = self._ignoring, True
         try:
             yield
@@ -91,9 +104,9 @@ class Watcher:
         for problem in composition_problems(self._stage, source_name(self._stage)):
             yield Notice("error", problem)
         if self.scene is not None:
-            for actor in self.scene.actors:
+            for read in (self.scene.weather, *(actor.material for actor in self.scene.actors)):
                 try:
-                    actor.material()
+                    read()
                 except InputError as error:
                     yield Notice("error", str(error))
         elif not all(layer.anonymous for layer in self._stage.GetUsedLayers()):
@@ -102,11 +115,13 @@ class Watcher:
 
     def _on_change(self, notice: Usd.Notice.ObjectsChanged, _: Usd.Stage) -> None:
         self.changes += 1
-        if self._ignoring:
-            return
         resynced = notice.GetResyncedPaths()
         paths = {*resynced, *(path for path in notice.GetChangedInfoOnlyPaths() if path.IsPropertyPath())}
+        self.weather_changes += all(path.name in _WEATHER_PROPERTIES for path in paths)
+        if self._ignoring:
+            return
         self._edited |= paths
+        self._rig_changes += any(_reaches(path, prim) for path in paths for prim in self._rig)
         if any(not path.IsPropertyPath() or path.name.startswith("positions") for path in paths):
             self._restructured = self._unchecked = True
         self._unchecked |= any(path.name.startswith(_MATERIAL_PROPERTIES) for path in paths)
