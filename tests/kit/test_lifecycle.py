@@ -161,12 +161,34 @@ def test_every_command_undoes_and_redoes(kit, scene_file, name, arguments):
     assert (text_of(kit.stage), kit.posted) == (after, [])
 
 
+def test_the_weather_and_the_rig_are_commands(kit, scene_file):
+    kit.new_stage("Y", 0.01)
+    kit.execute("Real2SimImport", path=str(scene_file))
+    before = text_of(kit.stage)
+    kit.execute("Real2SimSetWeather", preset="fog", values={"daylight": 0.5})
+    kit.execute("Real2SimSetWeather", values={"rain": 3})
+    kit.execute("Real2SimSetRig", rig="suv")
+    assert not kit.commands.execute("Real2SimSetWeather", values={"snow": 3})[0]
+    assert "snow" in kit.posted.pop()
+    weather, after = kit.editor.scene.weather(), text_of(kit.stage)
+    assert (weather.visibility, weather.daylight, weather.rain) == (60, 0.5, 3)
+    assert kit.editor.readings.rig_name() == "suv"
+    for _ in range(3):
+        kit.undo()
+    assert text_of(kit.stage) == before
+    for _ in range(3):
+        kit.redo()
+    assert text_of(kit.stage) == after
+
+
 def test_closing_the_stage_in_a_crash_lets_go_of_it(kit, scene_file):
     kit.new_stage()
     kit.execute("Real2SimImport", path=str(scene_file))
     line_up(kit)
     kit.timeline.play()
     kit.until(lambda: kit.editor.playback.simulated)
+    kit.execute("Real2SimSetWeather", preset="night")
+    assert kit.editor.readings.instant().conditions
     root = kit.stage.GetRootLayer().identifier
     kit.commands._done.clear()
     kit.context._replace(None)

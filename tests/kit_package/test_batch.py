@@ -12,6 +12,7 @@ import pytest
 
 from real2sim import SetVelocity, Vector, edit_scene
 from real2sim.cli.main import main
+from real2sim.stage.changes import SetRig, SetWeather
 
 TOOL = Path(__file__).parents[2] / "tools" / "kit_batch.py"
 
@@ -53,6 +54,16 @@ def test_a_job_writes_what_simulate_and_render_write(command):
     assert pictures("replay").keys() == pictures(output).keys()
     assert pictures("replay") != pictures(output)
     assert not Path("replay/simulation.usda").exists()
+
+
+def test_a_job_renders_the_stages_weather_and_rig_with_any_output(command):
+    edit_scene("scene.usdz", [SetWeather("fog"), SetRig("sedan")], "foggy.usda")
+    shots = "--frames 21:22 --size 64x36 --outputs rgb,class,boxes,lidar"
+    job = run(command, f"foggy.usda -o out {shots}")
+    assert job.returncode == 0, job.stderr
+    assert main(f"render scene.usdz -o expected --weather fog --rig sedan {shots}".split()) == 0
+    assert pictures("out") == pictures("expected") and "front/class/000021.png" in pictures("out")
+    assert list(Path("out").glob("*/000021.bin"))
 
 
 @pytest.mark.parametrize(

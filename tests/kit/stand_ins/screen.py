@@ -88,6 +88,11 @@ class Screen:
         if not isinstance(what, str):
             return what
         widget = self.find(what, window)
+        frame = self.ui.Workspace.get_window(window)
+        if not 30 < widget.screen_position_y - frame.position_y < frame.height - 30:
+            widget.scroll_here_y(0.5)
+            self._draw()
+            self._draw()
         return (
             widget.screen_position_x + widget.computed_width / 2,
             widget.screen_position_y + widget.computed_height / 2,

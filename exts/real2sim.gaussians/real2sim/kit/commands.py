@@ -1,6 +1,6 @@
 """Every edit as an undoable Kit command. `actor` is a name or a prim path, and values are in SI units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar
 
 import omni.kit.commands
@@ -10,6 +10,7 @@ from real2sim.editor.history import Step
 from real2sim.editor.notices import failure
 from real2sim.kit.notifications import post
 from real2sim.kit.parts import Part
+from real2sim.scene.weather import WEATHER_VALUES, weather_preset
 from real2sim.stage.changes import (
     AddActor,
     AddWall,
@@ -21,6 +22,7 @@ from real2sim.stage.changes import (
     Vector,
 )
 from real2sim.stage.presets import material_preset
+from real2sim.support.errors import unknown_name
 
 if TYPE_CHECKING:
     from real2sim.kit.session import Session
@@ -207,6 +209,32 @@ class Real2SimAddWall(_Edit):
 
     def edit(self, editor: Editor) -> Step:
         return editor.apply(AddWall(Vector(forward=self.gap), self.actor, _start_time(editor)))
+
+
+@dataclass(eq=False)
+class Real2SimSetWeather(_Edit):
+    """Set some `values` of the weather, over a `preset` or else over what it is now."""
+
+    preset: str | None = None
+    values: dict | None = None
+
+    def edit(self, editor: Editor) -> Step:
+        weather = editor.readings.weather() if self.preset is None else weather_preset(self.preset)
+        for name in (self.values or {}).keys() - WEATHER_VALUES:
+            raise unknown_name("value", name, WEATHER_VALUES, "weather")
+        step = editor.set_weather(replace(weather, **(self.values or {})))
+        # After a slider's drag, the step goes back to where that began.
+        return editor.end_gesture() or step
+
+
+@dataclass(eq=False)
+class Real2SimSetRig(_Edit):
+    """Put other sensors on the ego: a shipped rig, a YAML file's, or the `recorded` ones."""
+
+    rig: str
+
+    def edit(self, editor: Editor) -> Step:
+        return editor.set_rig(self.rig)
 
 
 @dataclass(eq=False)

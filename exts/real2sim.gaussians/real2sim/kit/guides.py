@@ -84,13 +84,18 @@ def _arrow(world_from_box: Array, velocity: Array, colour: int) -> None:
     sc.PolygonMesh(corners, [colour] * 3, [3], [0, 1, 2])
     for start, end in [*pairwise([*corners, corners[0]]), (tail.tolist(), neck.tolist())]:
         sc.Line(start, end, color=colour, thickness=4)
-    with sc.Transform(transform=sc.Matrix44.get_translation_matrix(*corners[1])):
-        for right, up, shade in ((1, 9, ui.color(0.0)), (0, 10, colour)):
-            _label(f"{3.6 * speed:.0f} km/h", right, up, shade)
+    label_at(corners[1], f"{3.6 * speed:.0f} km/h", colour, 20)
 
 
-def _label(text: str, right: float, up: float, colour: int) -> None:
+def label_at(place: list[float], text: str, colour: int, size: int) -> None:
+    """A little above it, with a shadow."""
+    with sc.Transform(transform=sc.Matrix44.get_translation_matrix(*place)):
+        for right, up, shade in ((1, size / 2 - 1, ui.color(0.0)), (0, size / 2, colour)):
+            _label(text, right, up, shade, size)
+
+
+def _label(text: str, right: float, up: float, colour: int, size: int) -> None:
     """Its offset is in pixels."""
     on_screen = sc.Transform(look_at=sc.Transform.LookAt.CAMERA, scale_to=sc.Space.SCREEN)
     with on_screen, sc.Transform(transform=sc.Matrix44.get_translation_matrix(2 * right, 2 * up, 0)):
-        sc.Label(text, alignment=ui.Alignment.CENTER_BOTTOM, color=colour, size=20)
+        sc.Label(text, alignment=ui.Alignment.CENTER_BOTTOM, color=colour, size=size)

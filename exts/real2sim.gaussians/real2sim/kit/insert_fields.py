@@ -1,6 +1,5 @@
 """The window's section that adds an actor from a file."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import omni.ui as ui
@@ -8,8 +7,7 @@ import omni.ui as ui
 from real2sim.editor.inserting import USUAL_GAP, ahead
 from real2sim.kit import outputs
 from real2sim.kit.commands import Real2SimAddActor, run
-from real2sim.kit.widgets import Number, button, row
-from real2sim.support.errors import InputError
+from real2sim.kit.widgets import Number, button, full_path, row
 
 if TYPE_CHECKING:
     from real2sim.kit.session import Session
@@ -29,10 +27,7 @@ class InsertFields:
                 button("Insert", "Stand it on the road, lit as that place is.", self._insert, width=48)
 
     def _insert(self) -> None:
-        file = Path(self._file.as_string.strip().strip('"')).expanduser()
-        if not file.is_absolute():
-            raise InputError(f"file {self._file.as_string!r}: give the full path of a file on disk")
-        editor = self._session.needed_editor()
+        file, editor = full_path(self._file, "file"), self._session.needed_editor()
         edit = ahead(editor, file, self._gap.value, self._size.value, self._actor.as_string)
         editor.prepare(
             edit, lambda actor: run(Real2SimAddActor, actor=actor), outputs.kept_assets(editor.stage)

@@ -1,6 +1,7 @@
 """The jobs that write files: packaging splats, baking and rendering. None replaces a file that is there."""
 
 from pathlib import Path
+from typing import Any
 
 from pxr import Usd
 
@@ -45,13 +46,13 @@ def bake(editor: Editor, folder: Path) -> None:
     editor.bake(free_name(folder / "crash.usdc"), then)
 
 
-def render(editor: Editor, folder: Path, camera: str, slow_motion: float) -> None:
+def render(editor: Editor, folder: Path, **options: Any) -> None:
+    """With `options` of `render_scene`, in the stage's weather and through its rig."""
     output = free_name(folder / "render")
     editor.render(
         output,
         lambda _: post(Notice("info", f"the frames and the video are in {output}")),
-        cameras=[camera],
         fps=VIDEO_FPS,
-        slow_motion=slow_motion,
         video=True,
+        **options,
     )

@@ -7,18 +7,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import omni.ui as ui
 from omni.ui import scene as sc
+from pxr import Usd
 
-from real2sim.editor.colouring import Colouring
+from real2sim.editor.colouring import Colouring, Legend
 from real2sim.editor.editor import Editor
 from real2sim.editor.pictures import Hit, Picture
 from real2sim.editor.viewport import Viewport
 from real2sim.hydra.plugin import PLUGIN_ID
 from real2sim.kit.guides import Guides
 from real2sim.kit.notifications import post
+from real2sim.kit.rig_guides import RigGuides
 from real2sim.kit.settings import COLOUR_BY, INSTALL, RTX, SPLAT_RENDERER
+from real2sim.kit.swatches import Swatches
 from real2sim.kit.waypoints import Waypoints
 from real2sim.scene.cameras import View
-from real2sim.stage.cameras import read_exposure, view_from_matrices
+from real2sim.stage.cameras import read_exposure, read_view, view_from_matrices
+from real2sim.stage.schema import CAMERA_API, has_api
 from real2sim.support.arrays import Array
 
 if TYPE_CHECKING:
@@ -30,6 +34,7 @@ _BADGE_STYLE = {
     "Label": {"color": ui.color(0.9), "margin_width": 8, "margin_height": 3},
 }
 _NO_DEPTH = "Splats cover the stage's meshes: for their depth, use RTX and enable omni.replicator.core."
+_BENT = "Kit cannot draw through this lens, so its meshes are hidden and its gizmo does not line up."
 
 
 class Overlay:
@@ -41,6 +46,7 @@ class Overlay:
         self.api, self.destroyed = viewport_api, False
         self.status = ""
         """What draws the splats here, and why."""
+        self.legend = Legend()
         self._session = session
         self._renderer: Viewport | None = None
         self._picture: Picture | None = None
@@ -56,8 +62,10 @@ class Overlay:
             self._scene_view.child_windows_input = False
             with self._scene_view.scene:
                 sc.Screen(gesture=sc.ClickGesture(self._on_click))
-                self._guides = Guides()
-                self._waypoints = Waypoints(viewport_api)
+                self._aids = sc.Transform()
+                with self._aids:
+                    self._guides, self._rig = Guides(), RigGuides()
+                    self._waypoints = Waypoints(viewport_api)
             self._build_badge()
         viewport_api.add_scene_view(self._scene_view)
 
@@ -81,16 +89,19 @@ class Overlay:
     def update(self, editor: Editor, draft_velocity: Array | None) -> None:
         self._waypoints.update(editor)
         self._guides.update(editor, draft_velocity)
+        camera = editor.stage.GetPrimAtPath(self.api.camera_path)
+        # From one of its own cameras, the rig's guides would only be in the way.
+        self._rig.update(editor, self._session.aids.rig and not (camera and has_api(camera, CAMERA_API)))
         if editor.scene is None:
             self.leave_stage()
         elif SPLAT_RENDERER.get() == RTX or not self.visible:
-            self._step_aside("RTX draws the splats.")
+            self._step_aside("RTX draws the splats, with no weather or labels.")
         elif self.api.render_mode == PLUGIN_ID:
             self._step_aside("The Real2Sim Hydra delegate draws the splats.")
         elif not self.api.projection[2][3]:
             self._step_aside("RTX draws the splats, because Real2Sim needs a perspective camera.")
         elif min(self.api.resolution or (0,)) >= 1:
-            self._draw(editor)
+            self._draw(editor, camera or None)
         if self._pick and self._pick.done():
             instance, self._pick = self._pick.result().instance, None
             self._session.selection.click(
@@ -100,6 +111,7 @@ class Overlay:
     def leave_stage(self) -> None:
         self._step_aside("")
         self._guides.clear()
+        self._rig.clear()
         self._waypoints.clear()
         if renderer := self._renderer:
             self._renderer = self._pick = self._picture = None
@@ -117,8 +129,11 @@ class Overlay:
             self._root.destroy()
 
     def _build_badge(self) -> None:
-        with ui.VStack(style={"VStack": {"margin": 8}}):
+        with ui.VStack(name="corner", spacing=4, style={"VStack::corner": {"margin": 8}}):
             ui.Spacer()
+            with ui.HStack(height=0):
+                ui.Spacer()
+                self._swatches = Swatches(_BADGE_STYLE)
             with ui.HStack(height=0):
                 ui.Spacer()
                 self._badge = ui.ZStack(width=0, style=_BADGE_STYLE, visible=False)
@@ -126,30 +141,35 @@ class Overlay:
                     ui.Rectangle()
                     self._badge_text = ui.Label("", identifier="badge")
 
-    def _draw(self, editor: Editor) -> None:
+    def _draw(self, editor: Editor, camera: Usd.Prim | None) -> None:
         renderer = self._renderer = self._renderer or Viewport(
             post, device=self._session.device, cuda_advice=f"{INSTALL} --cuda"
         )
-        view, occluder = self._view(editor), None
-        if depth := self._session.depth:
+        view, occluder = self._view(editor, camera), None
+        if (depth := self._session.depth) and not view.lens.bends:
             state = editor.revision, view.lens, view.world_from_camera.tobytes()
             occluder = depth.read(self.api, state, renderer.status.backend == "cuda")
-        renderer.colouring = Colouring(COLOUR_BY.get())
-        # Where RTX's picture shows through ours, it has the walls, lit like any other mesh.
-        renderer.show(editor.snapshot(walls=occluder is None), view, occluder)
+        renderer.colouring, renderer.boxes = Colouring(COLOUR_BY.get()), self._session.aids.boxes
+        renderer.follow(editor, view, occluder, camera)
         if picture := renderer.poll():
             self._present(picture)
         self._image.visible = self._picture is not None
-        self.status = renderer.status.text + (f" {_NO_DEPTH}" if occluder is None else "")
+        remark = _BENT if view.lens.bends else _NO_DEPTH if occluder is None else ""
+        self.status, self.legend = f"{renderer.status.text} {remark}".strip(), renderer.legend
+        self._aids.visible = not view.lens.bends
+        self._swatches.show(self.legend.swatches)
         self._badge_text.text, self._badge.visible = _BADGES[renderer.status.backend], True
 
-    def _view(self, editor: Editor) -> View:
+    def _view(self, editor: Editor, camera: Usd.Prim | None) -> View:
         """Kit's projection spans the whole viewport, of which a letterboxed picture fills only a part."""
         corner, _ = self.api.map_ndc_to_texture((1.0, 1.0))
         projection = np.diag([2 * corner[0] - 1, 2 * corner[1] - 1, 1, 1]) @ np.array(self.api.projection).T
         width, height = map(int, self.api.resolution)
         view = view_from_matrices(editor.stage, np.array(self.api.transform).T, projection, (width, height))
-        camera = editor.stage.GetPrimAtPath(self.api.camera_path)
+        if camera and has_api(camera, CAMERA_API):
+            own = read_view(camera, editor.playback.time, (width, height))
+            if own.lens.bends or own.lens.readout_seconds:
+                return own
         return replace(view, exposure=read_exposure(camera, editor.playback.time)) if camera else view
 
     def _present(self, picture: Picture) -> None:
@@ -160,7 +180,8 @@ class Overlay:
         self._picture = picture
 
     def _step_aside(self, status: str) -> None:
-        self.status = status
+        self.status, self.legend, self._aids.visible = status, Legend(), True
+        self._swatches.show(())
         self._image.visible = self._badge.visible = False
 
     def _on_click(self, screen: Any) -> None:

@@ -1,6 +1,7 @@
 """The running extension: an editor for Kit's stage, and the parts that suit this app."""
 
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -34,11 +35,19 @@ _OPTIONAL_PARTS = {
 }
 
 
+@dataclass
+class Aids:
+    """What every viewport shows besides the scene."""
+
+    boxes: bool = False
+    rig: bool = False
+
+
 class Session(Part):
     def __init__(self) -> None:
         super().__init__()
         self.editor: Editor | None = None
-        self.device = DEVICE.get()
+        self.device, self.aids = DEVICE.get(), Aids()
         self.clock, self.selection = Clock(self), Selection()
         self._parts: dict[str, Any] = {
             "clock": self.clock,

@@ -1,4 +1,4 @@
-"""The window's controls for the whole scene: simulation, outputs and the viewport."""
+"""The window's controls for the whole scene: simulation, outputs, labels and the viewport."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,18 +9,18 @@ from real2sim.compute.devices import Device
 from real2sim.editor.bakes import attached_bakes
 from real2sim.editor.colouring import Colouring
 from real2sim.editor.editor import Editor
+from real2sim.export.images import Output
 from real2sim.kit import outputs
 from real2sim.kit.commands import Real2SimDetachBake, run
 from real2sim.kit.settings import COLOUR_BY, DEVICE, OURS, RTX, SPLAT_RENDERER
-from real2sim.kit.widgets import ROW, Choice, Number, button, note, row, show_text
-from real2sim.support.errors import InputError
+from real2sim.kit.widgets import ROW, Choice, Number, Switch, button, full_path, note, row, show_text
 
 if TYPE_CHECKING:
     from real2sim.kit.overlay import Overlay
     from real2sim.kit.session import Session
 
 _RENDERERS = {"Real2Sim": OURS, "RTX": RTX}
-_VIEWPORTS_CAMERA = "the viewport's"
+_ALL_CAMERAS, _VIEWPORTS_CAMERA = "all of the rig's", "the viewport's"
 
 
 class SimulationPanel:
@@ -32,21 +32,17 @@ class SimulationPanel:
                 button("Step", "Simulate a thirtieth of a second.", clock.step, width=64)
                 button("Reset", "Undo the crash, and go back to where Play began.", clock.reset, width=64)
             with row():
-                with ui.VStack(width=0):
-                    ui.Spacer()
-                    self._physics = ui.CheckBox(height=0, identifier="physics").model
-                    ui.Spacer()
-                ui.Label("Physics", width=0, tooltip="Without it, Play only replays the stage.")
+                hint = "Without it, Play only replays the stage."
+                self._physics = Switch("Physics", hint, self._switch_physics, on=True)
                 self._status = ui.Label(
                     "", name="note", alignment=ui.Alignment.RIGHT_CENTER, identifier="clock"
                 )
             self._readouts = note("readouts", "readout")
-        self._subscription = self._physics.subscribe_value_changed_fn(lambda _: self._switch_physics())
 
     def show(self, editor: Editor) -> None:
         playback = editor.playback
         self._play.text = "Pause" if self._session.clock.playing else "Play"
-        self._physics.set_value(playback.simulates)
+        self._physics.show(playback.simulates)
         self._status.text = f"{playback.time:.2f} s of {playback.end:.2f} s"
         lines = (f"{name}: {hit.summary('delta-v')}" for name, hit in playback.readouts.items())
         show_text(self._readouts, "\n".join(lines))
@@ -55,9 +51,9 @@ class SimulationPanel:
         elif playback.take and playback.busy and playback.time <= playback.take.start:
             self._status.text = "Starting. The first time, kernels compile."
 
-    def _switch_physics(self) -> None:
+    def _switch_physics(self, on: bool) -> None:
         if editor := self._session.editor:
-            editor.playback.simulates = self._physics.as_bool
+            editor.playback.simulates = on
 
 
 class OutputPanel:
@@ -69,12 +65,17 @@ class OutputPanel:
                 self._look = button("Look through", "Show this camera's view.", self._look_through, width=96)
             with row("Slow motion"):
                 self._slow = Number("slow motion", value=1.0, format="%.0fx", min=1, max=20, step=0.1)
+            with ui.VGrid(column_count=4, row_height=ROW - 2, height=0):
+                self._outputs = {kind: Switch(kind.value, "", on=kind is Output.RGB) for kind in Output}
+            with row("Video"):
+                self._tile = Switch("Tile", "One video of the cameras, the LiDAR and boxes.")
+                self._harmonise = Switch("Harmonise", "Steady the colours between frames and across cameras.")
             with row("Folder", "Where bakes and renders go. Nothing in it is replaced."):
                 self._folder = ui.StringField(identifier="folder").model
             with row() as self._buttons:
                 button("Bake", "Keep the crash in the stage, so that it plays anywhere.", self._bake)
                 self._unbake = button("Remove bake", "Its file stays.", lambda: run(Real2SimDetachBake))
-                button("Render", "Write this camera's frames, and a video.", self._render)
+                button("Render", "Write the outputs and a video, in the stage's weather.", self._render)
             with row() as self._job:
                 with ui.ZStack():
                     self._progress = ui.ProgressBar(
@@ -89,7 +90,13 @@ class OutputPanel:
             self._folder.set_value(self._suggested)
         overlay = _main_overlay(self._session)
         rig = editor.scene.camera_names if editor.scene else ()
-        self._camera.show(options=[*rig, *([_VIEWPORTS_CAMERA] if overlay else [])])
+        self._camera.show(
+            options=[
+                *rig,
+                *([_ALL_CAMERAS] if len(rig) > 1 else []),
+                *([_VIEWPORTS_CAMERA] if overlay else []),
+            ]
+        )
         self._look.enabled = overlay is not None
         self._unbake.enabled = bool(attached_bakes(editor.stage))
 
@@ -105,7 +112,7 @@ class OutputPanel:
 
     def _look_through(self) -> None:
         scene, overlay = self._session.needed_editor().scene, _main_overlay(self._session)
-        if scene and overlay and self._camera.value != _VIEWPORTS_CAMERA:
+        if scene and overlay and self._camera.value not in (_ALL_CAMERAS, _VIEWPORTS_CAMERA):
             overlay.api.camera_path = scene.camera_prim(self._camera.value).GetPath()
 
     def _bake(self) -> None:
@@ -115,17 +122,39 @@ class OutputPanel:
         camera, overlay = self._camera.value, _main_overlay(self._session)
         if overlay and camera == _VIEWPORTS_CAMERA:
             camera = str(overlay.api.camera_path)
-        outputs.render(self._session.needed_editor(), self._chosen_folder(), camera, round(self._slow.value))
+        outputs.render(
+            self._session.needed_editor(),
+            self._chosen_folder(),
+            cameras=None if camera == _ALL_CAMERAS else [camera],
+            outputs=[kind for kind, switch in self._outputs.items() if switch.on],
+            slow_motion=round(self._slow.value),
+            tile=self._tile.on,
+            harmonise=self._harmonise.on,
+        )
 
     def _cancel(self) -> None:
         for job in self._session.needed_editor().jobs:
             job.cancel()
 
     def _chosen_folder(self) -> Path:
-        folder = Path(self._folder.as_string.strip()).expanduser()
-        if not folder.is_absolute():
-            raise InputError(f"folder {self._folder.as_string!r}: give the full path of a folder on disk")
-        return folder
+        return full_path(self._folder, "folder")
+
+
+class LabelPanel:
+    def __init__(self, session: "Session") -> None:
+        self._session, aids = session, session.aids
+        with ui.VStack(height=0, spacing=4):
+            with row("Colour by"):
+                self._colours = Choice("colours", COLOUR_BY.set, [each.value for each in Colouring])
+                with ui.Frame(width=64):
+                    hint = "Of the actors in view."
+                    self._boxes = Switch("Boxes", hint, lambda on: setattr(aids, "boxes", on), aids.boxes)
+            self._legend = note("legend")
+
+    def show(self) -> None:
+        self._colours.show(Colouring(COLOUR_BY.get()).value)
+        overlay = _main_overlay(self._session)
+        show_text(self._legend, overlay.legend.text if overlay else "")
 
 
 class ViewportPanel:
@@ -138,14 +167,9 @@ class ViewportPanel:
                 )
             with row("Device", "For the picture and for physics. Changing it ends a simulation."):
                 self._device = Choice("device", DEVICE.set, [device.value for device in Device])
-            with row("Colour by"):
-                self._colours = Choice("colours", COLOUR_BY.set, [each.value for each in Colouring])
-            self._legend = note("legend")
             self._status = note("status")
 
     def show(self) -> None:
-        self._colours.show(Colouring(COLOUR_BY.get()).value)
-        show_text(self._legend, Colouring(COLOUR_BY.get()).legend)
         self._renderer.show("RTX" if SPLAT_RENDERER.get() == RTX else "Real2Sim")
         self._device.show(DEVICE.get())
         overlay = _main_overlay(self._session)

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import omni.ui as ui
 
 from real2sim.editor.notices import failure
 from real2sim.kit.notifications import post
+from real2sim.support.errors import InputError
 
 ROW = 22
 STYLE = {
@@ -53,6 +55,38 @@ def button(text: str, tooltip: str, action: Callable[[], object], **options: Any
             post(failure(error))
 
     return ui.Button(text, clicked_fn=clicked, tooltip=tooltip, identifier=text, **options)
+
+
+def full_path(model: Any, kind: str) -> Path:
+    """That of a file or a folder, from a text field."""
+    path = Path(model.as_string.strip().strip('"')).expanduser()
+    if not path.is_absolute():
+        raise InputError(f"{kind} {model.as_string!r}: give the full path of a {kind} on disk")
+    return path
+
+
+class Switch:
+    """A check box, with its text to the right. It reports for as long as it is kept."""
+
+    def __init__(
+        self, text: str, tooltip: str, on_change: Callable[[bool], object] = lambda _: None, on: bool = False
+    ) -> None:
+        self._model = ui.SimpleBoolModel(on)
+        with ui.HStack(spacing=4):
+            with ui.VStack(width=0):
+                ui.Spacer()
+                ui.CheckBox(self._model, height=0, identifier=text)
+                ui.Spacer()
+            ui.Label(text, width=0, **({"tooltip": tooltip} if tooltip else {}))
+            ui.Spacer()
+        self._subscription = self._model.subscribe_value_changed_fn(lambda model: on_change(model.as_bool))
+
+    @property
+    def on(self) -> bool:
+        return bool(self._model.as_bool)
+
+    def show(self, on: bool) -> None:
+        self._model.set_value(on)
 
 
 class Choice:
@@ -121,3 +155,37 @@ class Number:
         self.editing = False
         if self.value != self._before:
             self._on_change(self.value)
+
+
+class Slider:
+    """It reports each value as it is dragged, and then that it was let go."""
+
+    def __init__(
+        self,
+        identifier: str,
+        on_move: Callable[[float], object],
+        on_end: Callable[[], object],
+        **options: Any,
+    ) -> None:
+        self._on_move, self._on_end, self._held, self._quiet = on_move, on_end, False, False
+        self._model = ui.SimpleFloatModel(0.0)
+        ui.FloatSlider(self._model, identifier=identifier, **options)
+        self._subscriptions = [
+            self._model.subscribe_begin_edit_fn(lambda _: setattr(self, "_held", True)),
+            self._model.subscribe_value_changed_fn(lambda _: self._moved()),
+            self._model.subscribe_end_edit_fn(lambda _: self._end()),
+        ]
+
+    def show(self, value: float) -> None:
+        if not self._held:
+            self._quiet = True
+            self._model.set_value(value)
+            self._quiet = False
+
+    def _moved(self) -> None:
+        if not self._quiet:
+            self._on_move(float(self._model.as_float))
+
+    def _end(self) -> None:
+        self._held = False
+        self._on_end()

@@ -11,8 +11,11 @@ from real2sim.kit.actor_panels import ActorList, VelocityFields
 from real2sim.kit.insert_fields import InsertFields
 from real2sim.kit.material_fields import MaterialFields
 from real2sim.kit.parts import Part
+from real2sim.kit.preview_window import PreviewWindow
+from real2sim.kit.rig_fields import RigFields
 from real2sim.kit.settings import EXTENSION, SHOW_WINDOW
-from real2sim.kit.shot_panels import OutputPanel, SimulationPanel, ViewportPanel
+from real2sim.kit.shot_panels import LabelPanel, OutputPanel, SimulationPanel, ViewportPanel
+from real2sim.kit.weather_fields import WeatherFields
 from real2sim.kit.widgets import STYLE, note, show_text
 
 if TYPE_CHECKING:
@@ -31,6 +34,7 @@ class Window(Part):
         self._window = ui.Window(TITLE, width=380, height=900, visible=bool(SHOW_WINDOW.get()))
         self._window.deferred_dock_in("Property")
         self._window.set_visibility_changed_fn(lambda _: refresh_menu_items(_MENU))
+        self._session, self._preview = session, PreviewWindow()
         with self._window.frame:
             self._build(session)
         registry = omni.kit.actions.core.get_action_registry()
@@ -46,8 +50,11 @@ class Window(Part):
         add_menu_items(self._menu, _MENU)
 
     def update(self, editor: Editor | None) -> None:
+        self._preview.update(editor, self._session.device)
         if not self._window.visible:
             return
+        self._rig.show_preview()
+        self._labels.show()
         self._viewport.show()
         self._output.show_jobs(editor)
         if editor:
@@ -61,7 +68,7 @@ class Window(Part):
         show_text(self._welcome, "" if self._with_scene.visible else _NO_SCENE)
         show_text(self._hint, "" if actor else _NO_SELECTION)
         if editor and editor.scene:
-            for panel in (self._actors, self._simulation, self._output):
+            for panel in (self._actors, self._simulation, self._weather, self._rig, self._output):
                 panel.show(editor)
             if actor:
                 self._material.show(actor)
@@ -71,10 +78,12 @@ class Window(Part):
         self._shown = None
         self._material.forget()
         self._output.leave_stage()
+        self._preview.leave_stage()
 
     def destroy(self) -> None:
         remove_menu_items(self._menu, _MENU)
         omni.kit.actions.core.get_action_registry().deregister_all_actions_for_extension(EXTENSION)
+        self._preview.destroy()
         self._window.set_visibility_changed_fn(None)
         self._window.frame.clear()
         self._window.destroy()
@@ -100,6 +109,12 @@ class Window(Part):
                     self._insert = InsertFields(session)
                 with _section("Simulation"):
                     self._simulation = SimulationPanel(session)
+                with _section("Weather"):
+                    self._weather = WeatherFields(session)
+                with _section("Rig"):
+                    self._rig = RigFields(session, self._preview)
+                with _section("Labels"):
+                    self._labels = LabelPanel(session)
                 with _section("Bake and render"):
                     self._output = OutputPanel(session)
             with _section("Viewport"):
