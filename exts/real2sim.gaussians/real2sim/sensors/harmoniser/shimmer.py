@@ -1,5 +1,6 @@
 """Shimmer, removed by a few rounds of descent on the flow-warped difference between each two frames."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,12 +17,12 @@ from real2sim.sensors.normals import padded_width
 from real2sim.sensors.picture import Picture, drawn_colour, recoloured
 from real2sim.support.arrays import Array
 
-STEPS = 0.9, 0.41, 0.265
-"""Chebyshev's, which leave at most an eighth of any flicker whose period is under six frames."""
+STEPS = 1.2, 0.6, 0.34, 0.26
+"""Near Chebyshev's. Together they leave under a tenth of a faint flicker that repeats within six frames."""
 REACH = len(STEPS)
-PULL = 10.0
+STRONGEST = 10.0
 """Levels. A greater difference pulls no harder, as most of those come from a depth that is a little off."""
-LIMITS = {
+CONSTANTS = {
     # The difference, in levels, from which two pixels are taken to show different things.
     "LEAST_TOLERANCE": 10.0,
     "TOLERANCE_PER_LEVEL": 0.12,
@@ -32,14 +33,17 @@ LIMITS = {
     "TOLERANCE_PER_COVER": 0.25,
     # Levels by which a pixel may leave the range of the nine colours that were drawn around it.
     "MARGIN": 3.0,
+    # The parameter of Keys' cubic.
+    "CUBIC": -0.6,
 }
 
 _BORDER = 2
-_NO_RESIDUAL = 0x808080
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _STREAK = 5
 """Pixels across a median that a streak of rain does not pass."""
-_LIBRARY = Library("steady", [Path(__file__).with_name("native") / "steady.h"], {"BORDER": _BORDER, **LIMITS})
+_LIBRARY = Library(
+    "steady", [Path(__file__).with_name("native") / "steady.h"], {"BORDER": _BORDER, **CONSTANTS}
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,26 +57,23 @@ class _Draft:
     flows: tuple[Flow, Flow] | None = None
     """To the next frame and back, from the first round on."""
 
-
-@dataclass(frozen=True, eq=False)
-class _Side:
-    """One picture's view of its difference from another."""
-
-    draft: _Draft
-    flow: Flow
-    residuals: Array
-
-
-_Pair = tuple[_Side, _Side]
-"""A picture's own side, and the other's."""
+    def native(self) -> Array:
+        """It points into this draft's arrays."""
+        lens, draft = self.picture.view.lens, Structs(_LIBRARY, "Draft")
+        draft.set(low=self.low, high=self.high, colour=self.colour)
+        draft.set(width=lens.width, height=lens.height, pitch=self.colour.shape[1])
+        return draft.array
 
 
 def steadied(sets: Iterable[Mapping[str, Picture]], strength: float) -> Iterator[dict[str, Picture]]:
     drafts: Iterator[dict[str, _Draft]] = (
         {name: _first_draft(picture) for name, picture in pictures.items()} for pictures in sets
     )
+    comparison = Structs(_LIBRARY, "Comparison")
+    comparison.set(strongest=strength * STRONGEST)
     for step in STEPS:
-        drafts = _round(drafts, strength * PULL, step)
+        # Two frames pull on each other twice: along the flow to the later, and along that to the earlier.
+        drafts = _round(drafts, comparison, step / 2 * strength * STRONGEST)
     return ({name: _finished(draft) for name, draft in last.items()} for last in drafts)
 
 
@@ -85,55 +86,68 @@ def _first_draft(picture: Picture) -> _Draft:
     return _Draft(picture, low, high, colour)
 
 
-def _round(sets: Iterable[dict[str, _Draft]], pull: float, step: float) -> Iterator[dict[str, _Draft]]:
-    behind: dict[str, _Pair] = {}
+def _round(
+    sets: Iterable[dict[str, _Draft]], comparison: Structs, levels: float
+) -> Iterator[dict[str, _Draft]]:
+    pulls: dict[str, list[Array]] = defaultdict(list)
     for window in windows(sets, 0, 1):
-        drafts, later, ahead = window[0], window.get(1, {}), {}
-        for name in filter(later.__contains__, drafts):
-            one, other = drafts[name], later[name]
-            there, back = one.flows or (_flow(one, other), _flow(other, one))
-            ahead[name] = _compared(one, other, there, pull), _compared(other, one, back, pull)
-        results = {
-            name: _descended(draft, behind.get(name), ahead.get(name), pull, step)
-            for name, draft in drafts.items()
-        }
-        behind = {name: (other, one) for name, (one, other) in ahead.items()}
-        yield results
+        later = window.get(1, {})
+        drafts = {name: _with_flows(draft, later.get(name)) for name, draft in window[0].items()}
+        earlier_pulls, pulls = pulls, defaultdict(list)
+        links = []
+        for name, draft in drafts.items():
+            if draft.flows:
+                ends = (draft, earlier_pulls[name]), (later[name], pulls[name])
+                links += [(*ends, draft.flows[0]), (*ends[::-1], draft.flows[1])]
+        _compare(comparison, links)
+        yield {name: _descended(draft, earlier_pulls.pop(name, []), levels) for name, draft in drafts.items()}
 
 
-def _flow(source: _Draft, target: _Draft) -> Flow:
-    flow = source.picture.flow_to(target.picture)
-    return Flow(
-        *(_bordered(image, cv2.BORDER_CONSTANT) for image in (flow.vectors, flow.visible.view(np.uint8)))
+def _with_flows(draft: _Draft, later: _Draft | None) -> _Draft:
+    if draft.flows or later is None:
+        return draft
+    return replace(draft, flows=(_flow(draft.picture, later.picture), _flow(later.picture, draft.picture)))
+
+
+def _flow(source: Picture, target: Picture) -> Flow:
+    flow = source.flow_to(target)
+    images = flow.vectors, flow.visible.view(np.uint8)
+    return Flow(*(_bordered(image, cv2.BORDER_CONSTANT) for image in images))
+
+
+_End = tuple[_Draft, list[Array]]
+"""Of a link: a draft, and the pulls on it."""
+
+
+def _compare(comparison: Structs, links: list[tuple[_End, _End, Flow]]) -> None:
+    """Add a pull to both ends of each link."""
+    if not links:
+        return
+    structs, workers = Structs(_LIBRARY, "Link", len(links)), min(thread_count(), len(links))
+    for number, ((source, on_source), (target, on_target), flow) in enumerate(links):
+        on_source.append(np.empty_like(source.colour))
+        on_target.append(np.empty_like(target.colour))
+        structs.set(number, source=source.native(), target=target.native(), **vars(flow))
+        structs.set(number, source_pull=on_source[-1], target_pull=on_target[-1])
+    each = 4 * max(target.colour.size for _, (target, _), _ in links)
+    comparison.reserve("sums", workers * each)
+    comparison.set(links=structs.array, sums_per_worker=each)
+    _LIBRARY.run("compare", comparison, len(links), workers)
+
+
+def _descended(draft: _Draft, pulls: list[Array], levels: float) -> _Draft:
+    lens, colour = draft.picture.view.lens, np.empty_like(draft.colour)
+    structs, descent = Structs(_LIBRARY, "Pull", len(pulls)), Structs(_LIBRARY, "Descent")
+    for number, pull in enumerate(pulls):
+        structs.set(number, pixels=pull)
+    descent.set(
+        draft=draft.native(), pulls=structs.array, pull_count=len(pulls), levels=levels, colour=colour
     )
-
-
-def _compared(draft: _Draft, other: _Draft, flow: Flow, pull: float) -> _Side:
-    side = _Side(draft, flow, np.full_like(draft.colour, _NO_RESIDUAL))
-    _run("compare_row", draft, [(side, other, other.colour)], pull=pull)
-    return side
-
-
-def _descended(draft: _Draft, behind: _Pair | None, ahead: _Pair | None, pull: float, step: float) -> _Draft:
-    colour, width = np.empty_like(draft.colour), draft.picture.view.lens.width
-    links = [(own, other.draft, other.residuals) for own, other in filter(None, (behind, ahead))]
-    _run("descend_row", draft, links, steadied=colour, pull=pull, step=step)
+    _LIBRARY.run("descend_row", descent, lens.height, thread_count())
+    right = _BORDER + lens.width
     colour[:_BORDER], colour[-_BORDER:] = colour[_BORDER], colour[-_BORDER - 1]
-    colour[:, :_BORDER], colour[:, _BORDER + width :] = colour[:, [_BORDER]], colour[:, [_BORDER + width - 1]]
-    return replace(draft, colour=colour, flows=(ahead[0].flow, ahead[1].flow) if ahead else None)
-
-
-def _run(kernel: str, draft: _Draft, others: list[tuple[_Side, _Draft, Array]], **fields: object) -> None:
-    """Each of `others` is the draft's own side of a pair, the other draft, and the image of it to sample."""
-    links, arguments = Structs(_LIBRARY, "Link", len(others)), Structs(_LIBRARY, "Round")
-    for number, (side, other, image) in enumerate(others):
-        lens = other.picture.view.lens
-        links.set(number, **vars(side.flow), residuals=side.residuals, other=image)
-        links.set(number, other_pitch=image.shape[1], other_width=lens.width, other_height=lens.height)
-    lens = draft.picture.view.lens
-    arguments.set(low=draft.low, high=draft.high, colour=draft.colour, width=lens.width, **fields)
-    arguments.set(pitch=draft.colour.shape[1], links=links.array, link_count=len(others))
-    _LIBRARY.run(kernel, arguments, lens.height, thread_count())
+    colour[:, :_BORDER], colour[:, right:] = colour[:, [_BORDER]], colour[:, [right - 1]]
+    return replace(draft, colour=colour)
 
 
 def _bordered(image: Array, kind: int) -> Array:
