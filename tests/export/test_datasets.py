@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from pxr import Usd, UsdGeom
-from scipy.spatial import Delaunay, KDTree
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from real2sim import InputError, SceneStage, Sensors, export_dataset, read_log
@@ -207,11 +207,10 @@ def kitti_objects(folder, name):
 
 
 def assert_on_the_van(corners, image):
-    pixels = reds(image)
-    assert (Delaunay(corners).find_simplex(pixels) >= 0).mean() > 0.8
-    assert_allclose(
-        [pixels.min(axis=0), pixels.max(axis=0)], [corners.min(axis=0), corners.max(axis=0)], atol=3
-    )
+    """Gaussians blur its edges outward by about a pixel, which leaves its middle where it is."""
+    drawn, labelled = (np.array([each.min(axis=0), each.max(axis=0)]) for each in (reds(image), corners))
+    assert_allclose(drawn, labelled, atol=2)
+    assert_allclose(drawn.mean(axis=0), labelled.mean(axis=0), atol=0.7)
 
 
 def test_kitti_objects_lie_on_the_pixels_and_points_of_a_tilted_fisheye_that_looks_aside(
