@@ -1,11 +1,17 @@
 """The CPU kernels against the reference."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from real2sim.render import table
 from real2sim.render.cpu.backward import gradients
 from real2sim.render.cpu.forward import CpuRenderer, Pipeline
+from real2sim.render.table import spatial_order
+from real2sim.scene.cameras import View
+from real2sim.scene.poses import rigid
 from real2sim.scene.snapshot import Placed, Snapshot
 from tests.render.cases import (
     AHEAD,
@@ -19,6 +25,7 @@ from tests.render.cases import (
     tensor_shot,
     through,
 )
+from tests.scenes import random_gaussians
 
 # Float32 against float64. A fragment within rounding of a cut-off may fall on either side of it, and that
 # moves a pixel by up to 1/255, so errors are measured as norms over whole arrays.
@@ -80,3 +87,28 @@ def test_degenerate_gaussians_have_finite_gradients(gaussians):
     planes, _, result = forward_and_backward(array_shot(Snapshot((Placed(gaussians),)), AHEAD))
     for array in (planes, result.tables[0], result.camera_from_local, result.eyes):
         assert np.isfinite(array).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_skipping_whole_blocks_changes_no_pixel(monkeypatch, seed):
+    cloud = random_gaussians(8000, seed=seed)
+    cloud = replace(cloud, means=6 * cloud.means, scales=cloud.scales * (1 + seed % 2 * 3))
+    stretch = np.diag([1, 1 + seed, 1, 1.0])
+    snapshot = Snapshot((Placed(cloud.select(spatial_order(cloud.means)), stretch),))
+    view = View(LENS, rigid(Rotation.random(rng=seed)))
+    skipping = CpuRenderer().render(snapshot, view, labels=True)
+    monkeypatch.setattr("real2sim.render.shot._LEAST_BOUNDED", 10**9)
+    whole = CpuRenderer().render(snapshot, view, labels=True)
+    assert np.array_equal(skipping.rgb, whole.rgb) and np.array_equal(skipping.depth, whole.depth)
+
+
+def test_shadows_darken_the_colour_and_leave_the_labels_as_they_are():
+    clouds = [random_gaussians(300, seed=seed) for seed in range(3)]
+    parts = Placed(clouds[0]), Placed(clouds[1], shadow=True), Placed(clouds[2], instance=7)
+    renderer, view = CpuRenderer(), View(LENS, rigid(translation=(0, 0, -6)))
+    both = renderer.render(Snapshot(parts), view, labels=True)
+    bare = renderer.render(Snapshot(parts).without_shadows(), view, labels=True)
+    assert np.array_equal(both.rgb, renderer.render(Snapshot(parts), view).rgb)
+    assert not np.array_equal(both.rgb, bare.rgb)
+    for label in ("alpha", "depth", "instance"):
+        assert np.array_equal(getattr(both, label), getattr(bare, label))

@@ -13,7 +13,7 @@ from real2sim.support.errors import InputError
 MAX_YAML_BYTES = 2**20
 _MAX_KEYS = 1000
 """In one mapping. Merges of merges could otherwise double them with each line."""
-_MERGE = "tag:yaml.org,2002:merge"
+_MERGE, _NULL = "tag:yaml.org,2002:merge", "tag:yaml.org,2002:null"
 
 
 def _spelt(text: Any) -> Any:
@@ -40,7 +40,10 @@ _Document = TypeVar("_Document", bound=TypedEntry)
 class _Loader(yaml.SafeLoader):
     """YAML's own guesses would make a camera named `no` false, and `1e-3` text."""
 
-    yaml_implicit_resolvers: ClassVar[dict] = {"<": yaml.SafeLoader.yaml_implicit_resolvers["<"]}  # type: ignore[misc]
+    yaml_implicit_resolvers: ClassVar[dict] = {  # type: ignore[misc]
+        first: [(tag, pattern) for tag, pattern in resolvers if tag in (_MERGE, _NULL)]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
 
     def flatten_mapping(self, node: yaml.MappingNode) -> None:
         if not hasattr(node, "merged"):  # Once merged, it rightly repeats the keys that it overrides.

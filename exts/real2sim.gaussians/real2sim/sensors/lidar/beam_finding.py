@@ -21,6 +21,8 @@ _ON_A_BEAM = 4e-4, 0.004
 _WEAKEST = 0.03
 """Of the strongest beam's votes."""
 _MOST_LINES = 160
+_SPREAD = 0.1
+"""By how much a beam's distances must vary, as a share, to tell its height."""
 _EXPLAINED = 0.9
 """The share of points that the beams must hold, or they are none."""
 _RAYS_PER_CELL, _LEAST_SWEEPS = 4, 3
@@ -44,6 +46,9 @@ def find_beams(sweeps: list[Array], turn_seconds: float) -> tuple[Beams, bool]:
     reach = _USUAL.reach[0], min(max(math.ceil(np.linalg.norm(points, axis=1).max()), 2.0), MAX_RANGE)
     if fits := held >= _EXPLAINED:
         order = np.argsort(-slopes)
+        order = order[
+            np.append(True, np.abs(np.diff([slopes[order], heights[order] / 10])).max(axis=0) > _BIN)
+        ]
         elevations = np.degrees(np.arctan(slopes[order])).round(4)
         origins = tuple(heights[order].round(4).tolist()) if np.abs(heights).max() > _ON_A_BEAM[1] else ()
         table, sweep = Beams(tuple(elevations.tolist()), origins), max(sweeps, key=len)
@@ -98,11 +103,10 @@ def _lines(across: Array, up: Array) -> tuple[Array, Array, float]:
     def votes(rows: Array) -> Array:
         return np.bincount(cells[:, rows].ravel(), minlength=bins * len(_HEIGHTS)).reshape(-1, bins)
 
-    free, lines, strongest = np.ones(len(up), bool), list[tuple[float, float]](), 0
+    free, lines, strongest = np.ones(len(up), bool), list[tuple[float, ...]](), 0
     tally, tolerance = votes(free).astype(np.float32), _ON_A_BEAM[0] * across + _ON_A_BEAM[1]
     while len(lines) < _MOST_LINES:
-        # A beam that meets only level ground fits any height, and then takes that of the others.
-        usual = float(np.median([height for _, height in lines])) if lines else 0.0
+        usual = float(np.median([line[1] for line in lines])) if lines else 0.0
         scores = uniform_filter1d(tally, 3) * (1 - 0.2 * np.abs(_HEIGHTS - usual, dtype=np.float32))[:, None]
         row, column = np.unravel_index(scores.argmax(), scores.shape)
         slope, height = (column + first + 0.5) * _BIN - _STEEPEST, _HEIGHTS[row]
@@ -112,13 +116,18 @@ def _lines(across: Array, up: Array) -> tuple[Array, Array, float]:
             slope, height = np.linalg.lstsq(system, np.append(up[on] / across[on], 0.01 * height))[0]
         if (count := int(on.sum())) <= _WEAKEST * (strongest := max(strongest, count)):
             break
-        lines.append((slope, min(max(height, _HEIGHTS[0]), _HEIGHTS[-1])))
+        least, usual_nearness, most = np.quantile(1 / across[on], (0.1, 0.5, 0.9))
+        lines.append((slope, height, usual_nearness, most - least))
         tally -= votes(on)
         free &= ~on
     else:
         return np.zeros(0), np.zeros(0), 0.0
-    slopes, heights = np.reshape(lines, (-1, 2)).T
-    return slopes, heights, 1 - free.mean()
+    slopes, heights, nearness, spreads = np.reshape(lines, (-1, 4)).T
+    # A beam that meets only level ground fits any height, so it takes that of the nearest that meets more.
+    sure = np.flatnonzero(spreads > _SPREAD * nearness)
+    lent = heights[sure[np.abs(slopes[:, None] - slopes[sure]).argmin(axis=1)]] if len(sure) else 0 * heights
+    lent = lent.clip(_HEIGHTS[0], _HEIGHTS[-1])
+    return slopes + (heights - lent) * nearness, lent, 1 - free.mean()
 
 
 def _covered(azimuths: Array) -> tuple[float, float]:

@@ -84,10 +84,14 @@ def _cast(
                 continue
             lane = int(KEPT - 1)
             while lane > 0 and ranges[wp.max(lane - 1, 0)] > met[1]:
-                ranges[lane], left[lane] = ranges[lane - 1], left[lane - 1] * (1.0 - met[0])
-                rows[lane], parts[lane] = rows[lane - 1], parts[lane - 1]
+                ranges[lane] = ranges[lane - 1]
+                rows[lane] = rows[lane - 1]
+                parts[lane] = parts[lane - 1]
+                left[lane] = left[lane - 1] * (1.0 - met[0])
                 lane -= 1
-            ranges[lane], rows[lane], parts[lane] = met[1], row, part
+            ranges[lane] = met[1]
+            rows[lane] = row
+            parts[lane] = part
             left[lane] = wp.where(lane > 0, left[wp.max(lane - 1, 0)], 1.0) * (1.0 - met[0])
             for each in range(KEPT - 1, -1, -1):
                 if left[each] < 0.5:
