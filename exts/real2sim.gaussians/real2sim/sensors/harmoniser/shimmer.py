@@ -20,7 +20,7 @@ from real2sim.support.arrays import Array
 STEPS = 1.2, 0.6, 0.34, 0.26
 """Near Chebyshev's. Together they leave under a tenth of a faint flicker that repeats within six frames."""
 REACH = len(STEPS)
-STRONGEST = 10.0
+STRONGEST = 8.0
 """Levels. A greater difference pulls no harder, as most of those come from a depth that is a little off."""
 CONSTANTS = {
     # The difference, in levels, from which two pixels are taken to show different things.
