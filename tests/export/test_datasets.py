@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -371,7 +372,9 @@ def test_a_resumed_export_and_one_from_its_manifest_have_the_same_bytes(drive, t
 
     export = export_dataset(drive, out, **options)
     assert export.resumed == np.ceil(0.7 * export.frames) and finished.items() <= stamps(out).items()
-    again = export_dataset(export.manifest, tmp_path / "deeper/again")
+    rewritten = re.sub(r"\.0(?=[],}])", "", json.dumps(loaded(export.manifest), sort_keys=True))
+    (tmp_path / "rewritten.json").write_text(rewritten)
+    again = export_dataset(tmp_path / "rewritten.json", tmp_path / "deeper/again")
     assert again.reproduced and contents(again.folder) == contents(out)
 
 

@@ -82,9 +82,11 @@ class Settings(Part):
     @field_validator("rig")
     @classmethod
     def _is_a_rig(cls, document: dict[str, Any] | None) -> dict[str, Any] | None:
-        if document is not None:
-            rig_of(document)
-        return document
+        """It is spelt one way, since a tool that rewrites the manifest may turn 1.0 into 1."""
+        if document is None:
+            return None
+        rig_of(document)
+        return checked(document, RigDocument, "").model_dump(mode="json", exclude_unset=True)
 
     @field_validator("weather")
     @classmethod
