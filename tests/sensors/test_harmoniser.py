@@ -15,7 +15,7 @@ from real2sim.scene.poses import rigid
 from real2sim.scene.rigs import Rig, RigCamera
 from real2sim.scene.vehicles.bodywork import Style
 from real2sim.sensors.harmoniser import REACH, harmonised, shimmer
-from real2sim.sensors.harmoniser.passing import moving_cover
+from real2sim.sensors.harmoniser.redrawing import moving_cover
 from real2sim.sensors.picture import drawn_colour, recoloured
 from real2sim.sensors.suite import Sensors
 from real2sim.stage.write import write_scene
@@ -147,12 +147,20 @@ def test_a_lamp_that_moves_against_the_flow_keeps_its_light_and_leaves_no_trail(
 
 def test_rain_keeps_its_streaks(scenes):
     wet, other = (
-        film(scenes["mottled"], weather="rain", seed=seed, times=FRAME_TIMES[:7]) for seed in (0, 1)
+        film(scenes["mottled"], weather="rain", seed=seed, times=FRAME_TIMES[:4]) for seed in (0, 1)
     )
     streaks = colours(wet) - colours(other)
     kept = colours(harmonised(wet)) - colours(harmonised(other))
     assert np.abs(streaks).max() > 8
-    assert (kept * streaks).sum() / (streaks * streaks).sum() > 0.85
+    assert (kept * streaks).sum() / (streaks * streaks).sum() > 0.98
+
+
+@pytest.mark.parametrize("weather", ["night", "fog"])
+def test_weather_takes_the_change_of_the_clear_picture_dimmed_and_no_other(scenes, drive, weather):
+    sets = film(scenes["mottled"], weather=weather, times=FRAME_TIMES[:4])
+    clear, change = (colours(shimmer.steadied(each, 1.0)) - colours(each) for each in (drive[:4], sets))
+    assert not change[clear == 0].any() and (change * clear >= 0).all()
+    assert 0.05 < np.abs(change).sum() / np.abs(clear).sum() < 0.9
 
 
 @pytest.mark.parametrize("lens", [LENS, FISHEYE], ids=["pinhole", "fisheye"])
@@ -173,16 +181,38 @@ def test_cameras_meet_at_their_mean_exposure_even_round_a_corner(scenes, lens):
         assert np.allclose(ratios, 1, atol=0.015), name
 
 
-def test_a_cast_and_a_bias_are_evened_in_one_instant_and_white_stays_white(scenes):
+def test_a_cast_and_a_bias_are_evened_in_one_instant(scenes):
     (pictures,) = film(scenes["mottled"], camera(), camera("left", 25), times=[0.0])
     tinted = np.rint(drawn_colour(pictures["left"]) * (1.15, 1.0, 0.9) + 8).clip(0, 255).astype(np.uint8)
-    tinted[:8] = 255
     (result,) = harmonised([{**pictures, "left": recoloured(pictures["left"], tinted)}])
     shifts = [
         (result[name].rgb[30:] - pictures[name].rgb[30:].astype(float)).mean(axis=(0, 1)) for name in pictures
     ]
     assert np.allclose(*shifts, atol=1) and shifts[0][0] > 10
-    assert (result["left"].rgb[:8] == 255).all()
+
+
+@pytest.mark.parametrize("weather", ["clear", "fog"])
+def test_what_a_brighter_camera_clipped_comes_back(scenes, weather):
+    uneven, even = (
+        film(
+            scenes["mottled"],
+            camera(stops=stops),
+            camera("left", 25, stops=-stops),
+            times=[0.0],
+            weather=weather,
+        )
+        for stops in (2.4, 0.0)
+    )
+    clipped = colours(uneven) == 255
+    assert clipped.mean() > 0.03
+    assert np.abs(colours(harmonised(uneven)) - colours(even))[clipped].mean() < 3
+
+
+def test_white_stays_white_under_a_slight_correction(scenes):
+    sets = film(scenes["mottled"], camera(stops=1.3), camera("left", 25, stops=1.2), times=[0.0])
+    before, after = colours(sets), colours(harmonised(sets))
+    assert (before == 255).any() and (after[before == 255] == 255).all()
+    assert (before - after)[before < 245].mean() > 1
 
 
 def test_cameras_that_share_nothing_keep_their_colours_in_one_frame_alone(scenes):
@@ -231,14 +261,15 @@ def test_it_streams_in_bounded_memory(drive):
     assert len(given) == REACH + 41 and sum(depth() is not None for depth in given) <= 2 * REACH + 1
 
 
-def test_sky_alone_ground_alone_and_tiny_pictures_at_any_rate(scenes):
+@pytest.mark.parametrize("weather", ["clear", "dusk"])
+def test_sky_alone_ground_alone_and_tiny_pictures_at_any_rate(scenes, weather):
     narrow = Lens(33, 17, 90.0, 90.0, 16.5, 8.5)
     cameras = (
         camera("up", 0, narrow, 80),
         camera("down", 0, narrow, -60),
         camera("dot", 0, LENS.resized(1, 1)),
     )
-    sets = film(scenes["mottled"], *cameras, times=[0.0, 0.0, 1e-4, 0.2, 1.0, 30.0])
+    sets = film(scenes["mottled"], *cameras, times=[0.0, 0.0, 1e-4, 0.2, 1.0, 30.0], weather=weather)
     assert not sets[0]["up"].depth.any() and sets[0]["down"].depth.all()
     results = list(harmonised(sets))
     assert all(np.abs(colours(results, name) - colours(sets, name)).mean() < 3 for name in sets[0])

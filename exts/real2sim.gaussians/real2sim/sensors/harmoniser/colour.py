@@ -11,7 +11,9 @@ from itertools import combinations
 import cv2
 import numpy as np
 
+from real2sim.scene.cameras import Exposure
 from real2sim.sensors.harmoniser.matching import Match, Swatch, match_of, swatch_of
+from real2sim.sensors.harmoniser.redrawing import exposed
 from real2sim.sensors.harmoniser.windows import windows
 from real2sim.sensors.picture import Picture, drawn_colour, recoloured
 from real2sim.support.arrays import Array
@@ -20,8 +22,8 @@ REACH = 2
 
 _ANCHOR = 0.02
 """In cells: how firmly a picture keeps its own colour. It only fixes the mean of those that are matched."""
-_SHOULDER = 1.5
-"""The slope that a darkened picture gains as it nears white."""
+_MOST_LACKING, _SHOULDER = 8.0, 1.5
+"""Levels by which darkened white is raised again, and the slope that the curve gains on the way there."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,10 +80,17 @@ def _say(step: float) -> float:
 
 
 def _corrected(picture: Picture, gain: Array, offset: Array) -> Picture:
-    """What was clipped may have been any brighter, so white stays white."""
-    levels = np.arange(256)[:, None]
+    """What was clipped may have been any brighter. It stays white, or is drawn again if that would show."""
+    drawn, levels = drawn_colour(picture), np.arange(256)[:, None]
     curve = levels / gain - offset
     lacking = (255 - curve[-1]).clip(min=0)
-    curve += (lacking - _SHOULDER * (255 - levels)).clip(min=0)
-    table = np.rint(curve).clip(0, 255).astype(np.uint8)
-    return recoloured(picture, cv2.LUT(drawn_colour(picture), table[:, None]))
+    if lacking.max() <= _MOST_LACKING or drawn.max() < 255:
+        shoulder = lacking.clip(max=_MOST_LACKING) - _SHOULDER * (255 - levels)
+        return recoloured(picture, _through(curve + shoulder.clip(min=0), drawn))
+    own, rgb = picture.view.exposure, _through(curve, drawn)
+    again = exposed(picture, Exposure(tuple(own.gain / gain), tuple(own.bias / gain - offset / 255)))
+    return recoloured(picture, np.maximum(rgb, again, out=rgb, where=drawn == 255))
+
+
+def _through(curve: Array, rgb: Array) -> Array:
+    return cv2.LUT(rgb, np.rint(curve).clip(0, 255).astype(np.uint8)[:, None])

@@ -11,7 +11,7 @@ import numpy as np
 from real2sim.compute.native import Library, Structs
 from real2sim.compute.threads import thread_count
 from real2sim.sensors.flow import Flow
-from real2sim.sensors.harmoniser.passing import has_rain, moving_cover
+from real2sim.sensors.harmoniser.redrawing import moving_cover, through_weather, without_weather
 from real2sim.sensors.harmoniser.windows import windows
 from real2sim.sensors.normals import padded_width
 from real2sim.sensors.picture import Picture, drawn_colour, recoloured
@@ -39,8 +39,6 @@ CONSTANTS = {
 
 _BORDER = 2
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
-_STREAK = 5
-"""Pixels across a median that a streak of rain does not pass."""
 _LIBRARY = Library(
     "steady", [Path(__file__).with_name("native") / "steady.h"], {"BORDER": _BORDER, **CONSTANTS}
 )
@@ -51,6 +49,8 @@ class _Draft:
     """A picture between rounds. Arrays are laid out as `steady.h` says."""
 
     picture: Picture
+    clear: Array | None
+    """What is steadied in its place, as a streak of rain is in one frame alone, like shimmer."""
     low: Array
     high: Array
     colour: Array
@@ -78,12 +78,13 @@ def steadied(sets: Iterable[Mapping[str, Picture]], strength: float) -> Iterator
 
 
 def _first_draft(picture: Picture) -> _Draft:
-    rgba = cv2.cvtColor(drawn_colour(picture), cv2.COLOR_RGB2RGBA)
+    clear = without_weather(picture)
+    rgba = cv2.cvtColor(drawn_colour(picture) if clear is None else clear, cv2.COLOR_RGB2RGBA)
     rgba[..., 3] = moving_cover(picture)
     rgba = _bordered(rgba, cv2.BORDER_REPLICATE)
     images = cv2.erode(rgba, _NEIGHBOURS), cv2.dilate(rgba, _NEIGHBOURS), rgba
     low, high, colour = (image.view(np.uint32)[..., 0] for image in images)
-    return _Draft(picture, low, high, colour)
+    return _Draft(picture, clear, low, high, colour)
 
 
 def _round(
@@ -159,8 +160,6 @@ def _finished(draft: _Draft) -> Picture:
     picture, drawn = draft.picture, drawn_colour(draft.picture)
     inner = draft.colour[_BORDER:-_BORDER, _BORDER : _BORDER + drawn.shape[1], None]
     rgb = cv2.cvtColor(inner.view(np.uint8), cv2.COLOR_RGBA2RGB)
-    if has_rain(picture):
-        # A streak is in one frame alone, as shimmer is, so only changes that are broader than one are made.
-        change = cv2.medianBlur(cv2.addWeighted(rgb, 1, drawn, -1, 128), _STREAK)
-        rgb = cv2.addWeighted(drawn, 1, change, 1, -128)
+    if draft.clear is not None:
+        rgb = through_weather(drawn, draft.clear, rgb)
     return recoloured(picture, rgb)
