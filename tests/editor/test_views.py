@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from pxr import Sdf, UsdGeom
+from pxr import Sdf, Usd, UsdGeom
 
 from real2sim import InputError, Move, SceneStage, SetVelocity, Vector
 from real2sim.editor import preview
@@ -215,6 +215,20 @@ def test_rigs_are_chosen_known_by_name_written_and_undone(editor, tmp_path):
     for _ in range(len(RIGS) + 1):
         editor.undo()
     assert (text_of(editor.stage), editor.can_undo) == (before, False)
+
+
+def test_weather_a_rig_and_its_lidar_work_on_a_hosts_stage(edit, composer_file, screen):
+    editor = edit(Usd.Stage.Open(str(composer_file)))
+    before = text_of(editor.stage)
+    editor.set_weather("dusk")
+    editor.set_rig("suv")
+    assert (preset_of(editor.readings.weather()), editor.readings.rig_name()) == ("dusk", "suv")
+    lidar = next(figure for figure in editor.readings.rig_outline() if figure.name == "top")
+    np.testing.assert_allclose(lidar.segments[-1, 0], (0, 0, 2.1), atol=1e-3)
+    assert np.ptp(shown(screen, editor, Colouring.LIDAR_INTENSITY).pixels[..., :3], axis=-1).any()
+    for _ in range(2):
+        editor.undo()
+    assert text_of(editor.stage) == before
 
 
 def test_guides_reach_the_edges_of_each_cameras_picture(editor):

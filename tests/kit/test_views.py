@@ -29,12 +29,15 @@ def test_the_stage_follows_a_slider_whose_drag_is_one_command_and_meshes_darken_
     assert max(red, blue) < 25 and 80 < green < 150
 
     steps, meanwhile = len(kit.commands._done), set()
-    kit.screen.drag("daylight", (70, 0), watch=lambda: meanwhile.add(kit.editor.scene.weather().daylight))
-    assert len(meanwhile) > 3 and kit.editor.scene.weather().daylight > 0.7
+    kit.screen.drag("daylight", (60, 0), watch=lambda: meanwhile.add(kit.editor.scene.weather().daylight))
+    assert len(meanwhile) > 3 and kit.editor.scene.weather().daylight > 0.6
     assert (len(kit.commands._done), kit.editor.in_gesture) == (steps + 1, False)
     kit.undo()
     assert kit.editor.scene.weather().daylight == 0.3
     assert kit.screen.find("daylight").model.as_float == pytest.approx(0.3)
+    wait_for_picture(kit)
+    kit.screen.type("wetness value", "0.8")
+    assert (kit.editor.scene.weather().wetness, len(kit.commands._done)) == (0.8, steps + 1)
 
 
 def test_a_rig_is_written_loaded_outlined_and_looked_through_with_its_own_lens(kit, tmp_path):

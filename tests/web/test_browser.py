@@ -56,6 +56,50 @@ def test_the_picture_can_be_tinted_by_provenance_and_trust(serve, visit, street)
     user.reads("Blue was recorded")
 
 
+def test_weather_a_rig_and_labels_are_chosen_seen_undone_and_saved(serve, visit, street, tmp_path):
+    served = serve(street)
+    user = visit(served.url)
+    user.sees("red")
+    by_day = user.picture().mean()
+    user.opens("Weather")
+    user.chooses("Preset", "dusk")
+    expect(user.field("Daylight")).to_have_value("0.3")
+    user.waits_until(lambda: user.picture().mean() < 0.8 * by_day)
+    for lowest in (0.4, 0.7):
+        thumb = user.page.get_by_role("slider").first.bounding_box()
+        user.drags((thumb["x"] + 4, thumb["y"] + 6), (35, 0))
+        user.waits_until(lambda lowest=lowest: user.number("Daylight") > lowest)
+        user.page.wait_for_timeout(300)
+    user.presses("Undo")
+    user.waits_until(lambda: 0.4 < user.number("Daylight") < 0.7)
+    user.presses("Undo")
+    expect(user.field("Preset")).to_have_value("dusk")
+
+    user.opens("Rig")
+    user.presses("Write")
+    expect(user.field("Rig file")).to_have_value("rig.yaml")
+    rig, text = tmp_path / "rig.yaml", (tmp_path / "rig.yaml").read_text()
+    rig.write_text(text.replace("name: right", "name: right\n  mask: ../elsewhere.png"))
+    user.presses("Load")
+    user.reads("its mask '../elsewhere.png' must be")
+    rig.write_text(text.replace("name: right", "name: wide\n  lens: fisheye"))
+    user.presses("Load")
+    expect(user.field("Sensors")).to_have_value("custom")
+    user.chooses("Colour by", "Classes")
+    expect(user.page.locator(".swatches span")).to_contain_text(["sky", "ground", "car"])
+    user.chooses("Camera", "wide")
+    user.reads("This lens bends straight lines")
+    user.waits_until(lambda: user.picture()[:20, 400:].max() < 20)  # It keeps its own shape.
+    cars = user.sees("car class")
+    user.page.mouse.click(*np.median(cars[cars[:, 0] < 400], axis=0))
+    expect(user.field("Selected")).to_have_value("car_1")
+    user.field("Preview").click()
+    user.reads("As the sensors record it")
+
+    saved = real2sim.SceneStage.open(served.end().unsaved_edits)
+    assert (saved.weather().daylight, saved.camera_names) == (0.3, ("front", "wide"))
+
+
 def test_drag_a_car_aim_it_at_another_play_and_save(serve, visit, street):
     served, original = serve(street), street.read_bytes()
     user = visit(served.url)
@@ -304,7 +348,7 @@ def test_a_mesh_is_inserted_by_name_or_by_upload_and_saved_with_the_layer(serve,
     user.presses("Undo")
     expect(user.field("Selected")).to_have_value("(none)")
 
-    user.page.locator("input[type=file]").set_input_files(crate.rename(tmp_path / "gift.glb"))
+    user.page.locator("input[type=file]").first.set_input_files(crate.rename(tmp_path / "gift.glb"))
     expect(user.field("Selected")).to_have_value("gift")
     user.presses("Save")
     user.reads("Saved")

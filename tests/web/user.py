@@ -16,6 +16,7 @@ COLOURS = {
     "red": ((170, 0, 0), (255, 70, 70)),
     "blue": ((0, 20, 180), (60, 85, 255)),
     "observed": ((0, 90, 60), (30, 150, 110)),
+    "car class": ((0, 80, 215), (15, 100, 245)),
     "handles": ((200, 100, 0), (255, 180, 90)),
     "path": ((30, 200, 150), (170, 255, 235)),
     "arrow": ((0, 160, 190), (130, 225, 255)),
@@ -44,6 +45,10 @@ class User:
 
     def presses(self, name):
         self.button(name).click()
+
+    def opens(self, section):
+        self.page.get_by_text(section, exact=True).click()
+        self.page.wait_for_timeout(300)  # It slides open.
 
     def field(self, label):
         return self._inputs(label).first

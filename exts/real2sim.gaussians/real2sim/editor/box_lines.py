@@ -14,7 +14,7 @@ from real2sim.sensors.boxes import Box
 from real2sim.support.arrays import Array
 
 _WIRE = unit_wire(24)
-_NAMED, _BOLD, _LETTERS = 1 / 16, 1 / 8, 1 / 56
+_NAMED, _BOLD, _LETTERS = 1 / 16, 1 / 8, 1 / 68
 """Shares of the picture's height: of a box with a name and a cross, of one with thick lines, and of text."""
 
 
@@ -30,15 +30,24 @@ def draw_boxes(pixels: Array, view: View, boxes: Sequence[Box], frame: Frame, wh
         x, y = np.nan_to_num(positions).clip(0, np.subtract(size, 1)).astype(int).T
         clear = (np.abs(positions / size - 0.5) < 1).all(axis=1) & (lens.depths(points) < limits[y, x])
         edges, clear = positions.reshape(len(EDGES), -1, 2), clear.reshape(len(EDGES), -1)
-        lines, drawn = np.stack([edges[:, :-1], edges[:, 1:]], axis=2), clear[:, :-1] & clear[:, 1:]
-        if not drawn.any():
+        if not clear.any():
             continue
         colour, height = (255,) * 3 if white else colour_of(box), np.ptp(edges[clear][:, 1]) / lens.height
-        draw_lines(pixels, lines[:-2][drawn[:-2]], (*colour, 255), 1 + int(height > _BOLD))
+        draw_lines(
+            pixels, _lines(edges[:-2], clear[:-2], lens.bends), (*colour, 255), 1 + int(height > _BOLD)
+        )
         if height > _NAMED:
-            draw_lines(pixels, lines[-2:][drawn[-2:]], (*colour, 255))
+            draw_lines(pixels, _lines(edges[-2:], clear[-2:], lens.bends), (*colour, 255))
             names.append((height, box.actor, edges[clear].min(axis=0)))
     letters = max(9, round(_LETTERS * lens.height))
     for _, name, corner in sorted(names, key=lambda each: each[0]):
         left, top = (corner - (0, 1.7 * letters)).clip(0, size).astype(int).tolist()
         write_on(pixels[..., :3], name, (left, top), letters)
+
+
+def _lines(edges: Array, clear: Array, bends: bool) -> Array:
+    """[L, 2, 2] along the `clear` stretches of `edges` [E, P, 2]. Joints show, so a straight one has none."""
+    starts = ends = np.pad(clear[:, :-1] & clear[:, 1:], ((0, 0), (1, 1)))
+    if not bends:
+        starts, ends = starts & ~np.roll(starts, 1, axis=1), ends & ~np.roll(ends, -1, axis=1)
+    return np.stack([edges[starts[:, 1:]], edges[ends[:, :-1]]], axis=1)

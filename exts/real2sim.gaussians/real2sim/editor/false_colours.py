@@ -39,7 +39,7 @@ def depth_picture(depth: Array) -> Shown:
 
 
 def normals_picture(normals: Array, depth: Array) -> Shown:
-    swatches = _swatches((f"faces {name}" for name in _FACINGS), _by_facing(np.float32([*_FACINGS.values()])))
+    swatches = _swatches((f"faces {name}" for name in _FACINGS), _by_facing(np.array([*_FACINGS.values()])))
     rgb = _by_facing(normals)
     rgb[depth == 0] = 0
     return rgb, Legend("Normals in the camera's frame, fitted to the depth.", swatches)
@@ -67,7 +67,7 @@ def class_picture(classes: Array) -> Shown:
 def flow_picture(vectors: Array) -> Shown:
     """`vectors` are pixels in `FLOW_SECONDS`."""
     text = f"Motion in {FLOW_SECONDS:g} s. The colour is full from {_FULL_FLOW:.0%} of the picture's width."
-    swatches = _swatches(_WAYS, _by_motion(np.float32([[*_WAYS.values()]]))[0])
+    swatches = _swatches(_WAYS, _by_motion(np.array([[*_WAYS.values()]], np.float32))[0])
     return _by_motion(vectors / np.float32(_FULL_FLOW * vectors.shape[1])), Legend(text, swatches)
 
 
@@ -125,7 +125,7 @@ def _by_intensity(intensities: Array) -> Array:
 
 
 def _by_facing(normals: Array) -> Array:
-    return (127.5 + normals * np.float32([127.5, -127.5, -127.5])).clip(0, 255).astype(np.uint8)
+    return (127.5 + normals * np.array([127.5, -127.5, -127.5], np.float32)).clip(0, 255).astype(np.uint8)
 
 
 def _by_motion(vectors: Array) -> Array:
@@ -135,7 +135,7 @@ def _by_motion(vectors: Array) -> Array:
 
 
 def _distance_swatches() -> tuple[tuple[str, Colour], ...]:
-    return _swatches((f"{metres} m" for metres in _METRES), _by_distance(np.float32(_METRES)))
+    return _swatches((f"{metres} m" for metres in _METRES), _by_distance(np.array(_METRES)))
 
 
 def _swatches(names: Iterable[str], colours: Array) -> tuple[tuple[str, Colour], ...]:

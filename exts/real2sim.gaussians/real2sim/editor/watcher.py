@@ -1,6 +1,6 @@
 """Follows a stage's change notices: whether it has a scene, what is wrong with it, and what has changed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from pxr import Sdf, Tf, Usd
@@ -104,7 +104,8 @@ class Watcher:
         for problem in composition_problems(self._stage, source_name(self._stage)):
             yield Notice("error", problem)
         if self.scene is not None:
-            for read in (self.scene.weather, *(actor.material for actor in self.scene.actors)):
+            reads: list[Callable[[], object]] = [actor.material for actor in self.scene.actors]
+            for read in (self.scene.weather, *reads):
                 try:
                     read()
                 except InputError as error:

@@ -22,11 +22,8 @@ class WeatherFields:
             with row("Preset"):
                 self._preset = Choice("weather", self._choose)
             for name, slider in SLIDERS.items():
-                span = {"min": slider.low, "max": slider.high, "step": 10.0**-slider.decimals}
                 with row(slider.label, slider.hint):
-                    self._sliders[name] = Slider(
-                        name, partial(self._slide, name), self._let_go, format=f"%.{slider.decimals}f", **span
-                    )
+                    self._sliders[name] = Slider(name, slider, partial(self._slide, name), self._let_go)
 
     def show(self, editor: Editor) -> None:
         preset = preset_of(weather := editor.readings.weather())

@@ -7,6 +7,7 @@ from typing import Any
 
 import omni.ui as ui
 
+from real2sim.editor import weather_form
 from real2sim.editor.notices import failure
 from real2sim.kit.notifications import post
 from real2sim.support.errors import InputError
@@ -158,18 +159,22 @@ class Number:
 
 
 class Slider:
-    """It reports each value as it is dragged, and then that it was let go."""
+    """With its number beside it. It reports each value as it is dragged, and then that it was let go."""
 
     def __init__(
         self,
         identifier: str,
+        form: weather_form.Slider,
         on_move: Callable[[float], object],
         on_end: Callable[[], object],
-        **options: Any,
     ) -> None:
         self._on_move, self._on_end, self._held, self._quiet = on_move, on_end, False, False
-        self._model = ui.SimpleFloatModel(0.0)
-        ui.FloatSlider(self._model, identifier=identifier, **options)
+        self._model, span = ui.SimpleFloatModel(0.0), {"min": form.low, "max": form.high}
+        span["step"] = 10.0**-form.decimals
+        ui.FloatSlider(self._model, identifier=identifier, format=" ", **span)
+        ui.FloatDrag(
+            self._model, identifier=f"{identifier} value", format=f"%.{form.decimals}f", width=48, **span
+        )
         self._subscriptions = [
             self._model.subscribe_begin_edit_fn(lambda _: setattr(self, "_held", True)),
             self._model.subscribe_value_changed_fn(lambda _: self._moved()),

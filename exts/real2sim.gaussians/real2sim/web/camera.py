@@ -13,9 +13,9 @@ from real2sim.scene.cameras import View
 from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import rigid
 from real2sim.support.arrays import Array
-from real2sim.web.framing import Orbit, close_up, overview
+from real2sim.web.framing import FIELD_OF_VIEW, Orbit, behind_the_rig, close_up, overview
 from real2sim.web.inbox import Inbox, Request
-from real2sim.web.screen import Frame
+from real2sim.web.screen import Frame, is_inset
 
 MAX_PIXELS = 2560 * 1440
 _PIVOT_AHEAD = 12.0
@@ -52,7 +52,8 @@ class Camera:
         """The part of the view that this rig camera sees."""
         self._client, self._editor = client, editor
         self._report = _Report.of(client.camera)
-        self.view = self._report.view
+        self.view = self.drawn = self._report.view
+        """The page's own, and the one to draw. A lens that the page cannot have fills only `frame`."""
         self._sent: deque[Array] = deque(maxlen=_REMEMBERED)
         self._arrived = False
         client.camera.min_orbit_distance = _NEAREST_PIVOT
@@ -79,14 +80,33 @@ class Camera:
             self.look_through(None)
             self._send(close_up(actor, self._editor.playback.time, self.view.world_from_camera[:3, 3]))
 
+    def focus_on_rig(self) -> None:
+        if (scene := self._editor.scene) and scene.sensor_prims:
+            self.look_through(None)
+            self._send(behind_the_rig(scene, self._editor.playback.time))
+
+    def in_picture(self, x: float, y: float) -> tuple[float, float]:
+        """Where a place on the page is in what is drawn. Both run from 0 to 1."""
+        left, top, right, bottom = self.frame if self.frame and is_inset(self.drawn.lens) else (0, 0, 1, 1)
+        return (x - left) / (right - left), (y - top) / (bottom - top)
+
     def update(self) -> None:
-        scene, self.view = self._editor.scene, self._report.view
+        scene = self._editor.scene
+        if scene and self.rig and self.rig not in scene.camera_names:  # Another rig has taken its place.
+            self.look_through(None)
+        self.view = self.drawn = self._report.view
         if not (scene and self.rig):
             return
-        name, self.rig = self.rig, None  # One that cannot be read is reported once, and left.
+        # One that cannot be read is reported once, and left.
+        name, self.rig, self.frame = self.rig, None, None
         seen = scene.view(name, self._editor.playback.time)
-        lens, self.frame = _enclosing(seen.lens, self.view.lens)
+        lens, self.frame = (_fitting if seen.lens.bends else _enclosing)(seen.lens, self.view.lens)
         self.rig, self.view = name, replace(seen, lens=lens)
+        self.drawn = self.view
+        if is_inset(seen.lens):
+            left, top, right, bottom = self.frame
+            size = max(1, round((right - left) * lens.width)), max(1, round((bottom - top) * lens.height))
+            self.drawn = replace(seen, lens=seen.lens.resized(*size))
         _, down, forward, eye = seen.world_from_camera[:3].T
         orbit = Orbit(eye, eye + _PIVOT_AHEAD * forward, 2 * math.atan(lens.height / 2 / lens.fy), -down)
         placed = np.array([*orbit.eye, *orbit.pivot, orbit.field_of_view])
@@ -111,6 +131,13 @@ class Camera:
             camera.position, camera.look_at = orbit.eye, orbit.pivot
             camera.up_direction, camera.fov = orbit.up, orbit.field_of_view
         self._report = _Report.of(camera)
+
+
+def _fitting(rig: Lens, tab: Lens) -> tuple[Lens, Frame]:
+    """A lens to orbit with, and the largest frame of the rig's shape."""
+    focal, scale = tab.cy / math.tan(FIELD_OF_VIEW / 2), min(tab.width / rig.width, tab.height / rig.height)
+    across, down = scale * rig.width / tab.width / 2, scale * rig.height / tab.height / 2
+    return replace(tab, fx=focal, fy=focal), (0.5 - across, 0.5 - down, 0.5 + across, 0.5 + down)
 
 
 def _enclosing(rig: Lens, tab: Lens) -> tuple[Lens, Frame]:

@@ -75,7 +75,7 @@ class Desk:
             with self._editor.reporting():
                 if not request.passive:
                     for tab in self._tabs.values():
-                        tab.gizmo.let_go()
+                        tab.let_go()
                 request.action()
 
     def _open_tab(self, client: viser.ClientHandle) -> None:

@@ -9,6 +9,7 @@ from real2sim.scene.cameras import View
 from real2sim.scene.poses import transform_points
 from real2sim.stage.actors import StageActor
 from real2sim.stage.read import SceneStage
+from real2sim.stage.space import world_from_prim
 from real2sim.support.arrays import Array
 
 FIELD_OF_VIEW = math.radians(45)
@@ -17,6 +18,8 @@ _RISE, _AHEAD = 0.9, 14.0
 """Metres: how far above a recorded camera the eye is, and how far ahead of it the pivot is."""
 _LEAST_DIP, _MORE_ROAD = math.radians(5), math.radians(13)
 _SAMPLES = 20_000
+_LEAST_RIG = 2.2
+"""Metres, which hold the vehicle too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +49,14 @@ def close_up(actor: StageActor, time_s: float, eye: Array) -> Orbit:
     centre = transform_points(world_from_body, np.array([0, 0, actor.size[2] / 2]))
     diagonal = float(np.linalg.norm(world_from_body[:3, :3] @ actor.size))
     return _around(centre, 0.7 * diagonal, eye - centre)
+
+
+def behind_the_rig(scene: SceneStage, time_s: float) -> Orbit:
+    """From low over its left shoulder, so as to stay near the recorded path."""
+    places = np.array([world_from_prim(prim, time_s)[:3, 3] for prim in scene.sensor_prims])
+    centre = (places.min(axis=0) + places.max(axis=0)) / 2
+    radius = max(float(np.linalg.norm(places - centre, axis=1).max()), _LEAST_RIG) + 0.6
+    return _around(centre, radius, scene.world_from_ego(time_s)[:3, :3] @ (-0.85, 0.35, 0.38))
 
 
 def _over(recorded: View) -> Orbit:

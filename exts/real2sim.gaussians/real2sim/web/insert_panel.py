@@ -1,21 +1,21 @@
-"""The panel's section that adds an actor from a file. A page reaches only the layers' own folder."""
+"""The panel's section that adds an actor from a file."""
 
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from viser import Icon
 
 from real2sim.editor.editor import Editor
 from real2sim.editor.inserting import USUAL_GAP, ahead
-from real2sim.support.errors import InputError
+from real2sim.web.page_files import PageFiles
 from real2sim.web.widgets import Widgets
 
 
 class InsertPanel:
-    def __init__(self, widgets: Widgets, editor: Editor, folder: Path) -> None:
-        self._editor, self._folder = editor, folder.resolve()
+    def __init__(self, widgets: Widgets, editor: Editor, files: PageFiles) -> None:
+        self._editor = editor
         gui = widgets.gui
         with gui.add_folder("Insert", expand_by_default=False):
-            hint = f"A mesh, a splat file, an actor's asset or a scene, in {self._folder} or under it."
+            hint = f"A mesh, a splat file, an actor's asset or a scene, in {files.folder} or under it."
             self._file = gui.add_text("File", "", hint=hint)
             self._actor = gui.add_text("Its actor", "", hint="Which to take, from a scene.")
             self._size = gui.add_number(
@@ -25,31 +25,15 @@ class InsertPanel:
             self._gap = gui.add_number("Ahead (m)", USUAL_GAP, step=0.1, hint=hint)
             with widgets.row():
                 self._buttons = (
-                    widgets.button("Insert file", Icon.PLUS, lambda: self._insert(self._named())),
-                    widgets.upload("Upload…", self._upload),
+                    widgets.button(
+                        "Insert file", Icon.PLUS, lambda: self._insert(files.named(self._file.value))
+                    ),
+                    widgets.upload("Upload…", lambda *upload: self._insert(files.uploaded(*upload))),
                 )
 
     def refresh(self) -> None:
         for button in self._buttons:
             button.disabled = bool(self._editor.jobs or not self._editor.scene)
-
-    def _named(self) -> Path:
-        name = self._file.value.strip().strip('"')
-        if (
-            name
-            and name.isprintable()
-            and (path := (self._folder / name).resolve()).is_relative_to(self._folder)
-        ):
-            return path
-        raise InputError(f"{name!r}: name a file in {self._folder} or under it, or upload one")
-
-    def _upload(self, name: str, content: bytes) -> None:
-        if not (name := PureWindowsPath(name).name).strip(".") or not name.isprintable():
-            raise InputError(f"{name!r}: is not a file's name")
-        kept = self._editor.scratch() / "uploads" / name
-        kept.parent.mkdir(exist_ok=True)
-        kept.write_bytes(content)
-        self._insert(kept)
 
     def _insert(self, file: Path) -> None:
         edit = ahead(self._editor, file, self._gap.value, self._size.value, self._actor.value)

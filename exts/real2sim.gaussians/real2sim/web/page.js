@@ -18,6 +18,22 @@ document.documentElement.onkeydown = (event) => {
   if (event.ctrlKey || event.metaKey) event.stopPropagation();
 };
 
+// A slider that is let go ends its undo step, once viser has sent its last value or typing has paused.
+let group, release;
+const letGo = (after) => () => {
+  const button = group?.querySelector(".mantine-Button-root");
+  if (button) release = setTimeout(() => button.click(), after);
+};
+const takeHold = (event) => {
+  group = event.target.closest?.("div:has(> div > .sliders)");
+  if (group) clearTimeout(release);
+};
+addEventListener("pointerdown", takeHold, true);
+addEventListener("keydown", takeHold, true);
+addEventListener("pointerup", letGo(150), true);
+addEventListener("pointercancel", letGo(150), true);
+addEventListener("keyup", letGo(500), true);
+
 // A street is long, and sharp only near the recorded path: turn slowly, and scroll on past the pivot.
 Object.assign(window.__viserMutable.cameraControl, {
   azimuthRotateSpeed: 0.35,

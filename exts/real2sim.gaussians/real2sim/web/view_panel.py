@@ -9,6 +9,7 @@ from real2sim.web.camera import Camera
 from real2sim.web.widgets import Widgets
 
 _FREE = "Free orbit"
+_BENT = "This lens bends straight lines, so the handles are hidden."
 
 
 class ViewPanel:
@@ -18,10 +19,12 @@ class ViewPanel:
             self._rig = widgets.dropdown(
                 "Camera", lambda name: camera.look_through(None if name == _FREE else name)
             )
+            self._lens = widgets.line()
             self._colours = widgets.dropdown(
                 "Colour by", lambda name: setattr(viewport, "colouring", Colouring(name))
             )
-            self._legend = widgets.line()
+            widgets.switch("Boxes", lambda on: setattr(viewport, "boxes", on), "Of the actors in view.")
+            self._legend, self._swatches = widgets.line(), widgets.line()
             with widgets.row():
                 self._focus = widgets.button("Frame actor", Icon.FOCUS_CENTERED, camera.focus)
                 widgets.button("Reset view", Icon.HOME, camera.reset)
@@ -32,7 +35,9 @@ class ViewPanel:
     def refresh(self) -> None:
         scene, status = self._editor.scene, self._viewport.status
         self._rig.offer((_FREE, *(scene.camera_names if scene else ())), self._camera.rig or _FREE)
+        self._lens.show("note", _BENT if self._camera.drawn.lens.bends else "")
         self._colours.offer(tuple(each.value for each in Colouring), self._viewport.colouring.value)
-        self._legend.show("note", *filter(None, [self._viewport.colouring.legend]))
+        self._legend.show("note", self._viewport.legend.text)
+        self._swatches.show_swatches(self._viewport.legend.swatches)
         self._focus.disabled = not self._editor.selection
         self._backend.show(f"note backend {status.backend}", status.text)

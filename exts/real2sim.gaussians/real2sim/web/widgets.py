@@ -3,12 +3,13 @@
 import html
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import viser
 
+from real2sim.editor.colouring import Colour
 from real2sim.web.inbox import Inbox, Request
 
 TYPING = 0.5
@@ -20,7 +21,9 @@ _HANDS_OFF = 0.9
 class Field:
     """An input that shows a value of the editor's, and changes it."""
 
-    def __init__(self, handle: Any, inbox: Inbox, change: Callable[[Any], object], delay: float) -> None:
+    def __init__(
+        self, handle: Any, inbox: Inbox, change: Callable[[Any], object], delay: float, passive: bool = False
+    ) -> None:
         self.handle = handle
         self._touched = -math.inf
 
@@ -29,7 +32,7 @@ class Field:
         async def _(event: viser.GuiEvent) -> None:
             if event.client is not None:
                 value, self._touched = handle.value, time.monotonic()
-                inbox.post(Request(lambda: change(value), self, delay))
+                inbox.post(Request(lambda: change(value), self, delay, passive))
 
     def show(self, value: object) -> None:
         if time.monotonic() > self._touched + _HANDS_OFF and value != self.handle.value:
@@ -52,6 +55,13 @@ class Line:
         spans = "".join(f"<span>{html.escape(text)}</span>" for text in texts)
         self._handle.content = f'<div class="{style}">{spans}</div>'
 
+    def show_swatches(self, swatches: Iterable[tuple[str, Colour]]) -> None:
+        spans = "".join(
+            f'<span style="--swatch: #{bytes(colour).hex()}">{html.escape(name)}</span>'
+            for name, colour in swatches
+        )
+        self._handle.content = f'<div class="note swatches">{spans}</div>'
+
 
 class Widgets:
     """Makes one tab's widgets."""
@@ -67,6 +77,13 @@ class Widgets:
         """What is made inside stands side by side. viser has no rows, so page.css restyles a folder."""
         with self.gui.add_folder(""):
             self.line().show(f"row {style}")
+            yield
+
+    @contextmanager
+    def sliders(self, let_go: Callable[[], object]) -> Iterator[None]:
+        """viser does not say when a slider inside is let go, so page.js presses an unseen button."""
+        with self.row("sliders"):
+            self.gui.add_button("Let go").on_click(self._posting(let_go, passive=True))
             yield
 
     def button(self, label: str, icon: Any, action: Callable[[], object], color: Any = "dark") -> Any:
@@ -96,11 +113,21 @@ class Widgets:
     def number(self, label: str, step: float, change: Callable[[float], object], hint: str) -> Field:
         return self.field(self.gui.add_number(label, 0.0, step=step, hint=hint), change, TYPING)
 
+    def slider(
+        self, label: str, span: tuple[float, float, float], change: Callable[[float], object], hint: str
+    ) -> Field:
+        """`span` is the least, the greatest and the step."""
+        handle = self.gui.add_slider(label, *span, span[0], marks=(), hint=hint)
+        return Field(handle, self._inbox, change, 0.0, passive=True)
+
+    def switch(self, label: str, change: Callable[[bool], object], hint: str) -> Field:
+        return self.field(self.gui.add_checkbox(label, False, hint=hint), change)
+
     def dropdown(self, label: str, change: Callable[[str], object]) -> Field:
         return self.field(self.gui.add_dropdown(label, ("",)), change)
 
-    def _posting(self, action: Callable[[], object]) -> Any:
+    def _posting(self, action: Callable[[], object], passive: bool = False) -> Any:
         async def post(_: object) -> None:
-            self._inbox.post(Request(action))
+            self._inbox.post(Request(action, passive=passive))
 
         return post
