@@ -142,7 +142,8 @@ def test_a_crash_is_an_event_and_its_crush_shows_in_the_box_and_the_sweep(tmp_pa
         and body.final_deformation > 0.2
     )
     assert abs(crushed.velocity[0]) < 4
-    assert length_in_sweep(sensors.at(0.35)) < length_in_sweep(sensors.at(0.05)) - 0.15
+    # Its round Gaussians stand 0.1 m proud of each end, so whole it would be longer than its box.
+    assert crushed.size[0] < length_in_sweep(sensors.at(0.35)) < SEDAN[0]
 
     again = simulate_scene(result.layer, tmp_path / "again.usda", start=0.35, duration=0.05, cell=0.4)
     assert Sensors(again.layer).collisions()[0] == blow

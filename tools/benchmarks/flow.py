@@ -54,9 +54,8 @@ def true_flow(street: Street, views: list[View], times: list[float]) -> tuple[Fl
     seen = pixel_rays(lens) * np.minimum(truth.depth, _SKY_DEPTH, dtype=float)[..., None]
     points, moving = transform_points(views[0].world_from_camera, seen), np.zeros(truth.depth.shape, bool)
     for instance, actor in enumerate(street.actors, 1):
-        if (pixels := truth.instances == instance).any() and not np.allclose(
-            *map(actor.world_from_body, times)
-        ):
+        before, after = map(actor.world_from_body, times)
+        if (pixels := truth.instances == instance).any() and not np.allclose(before, after):
             points[pixels], moving[pixels] = carried(actor, points[pixels], *times), True
     points = transform_points(np.linalg.inv(views[1].world_from_camera), points)
     positions, depths, size = lens.project(points), lens.depths(points), np.array([lens.width, lens.height])

@@ -79,9 +79,9 @@ def held_out(scene: SceneStage, log: Path, strength: float) -> Figures:
     for frame, pairs in zip(scene.frame_numbers, before_and_after(sets, strength), strict=True):
         for camera in cameras:
             if frame in (scene.held_out_frames or scene.frame_numbers) and camera.name in pairs:
-                (picture, after), recorded = pairs[camera.name], camera.images[frame].load()
+                (picture, steadied), recorded = pairs[camera.name], camera.images[frame].load()
                 shots.append((recorded, drawn_colour(picture), picture.mask))
-                afters.append(psnr(recorded, after, picture.mask))
+                afters.append(psnr(recorded, steadied, picture.mask))
 
     def with_blur(sigma: float) -> float:
         return float(

@@ -92,7 +92,9 @@ def rays_past(beams: Beams, world_from_lidar: Array, body: Mesh | None) -> BeamR
     rays = beams.rays.select(~beams.is_blind(beams.rays))
     if body is None or not len(rays.rings):
         return rays
-    return rays.select(~_normals(body, world_from_lidar, rays.origins, rays.directions).any(axis=1))
+    return rays.select(
+        np.count_nonzero(_normals(body, world_from_lidar, rays.origins, rays.directions), 1) == 0
+    )
 
 
 def _normals(body: Mesh, world_from_sensor: Array, origins: Array, directions: Array) -> Array:

@@ -14,7 +14,9 @@ _LAYERS = 4
 
 
 @wp.kernel
-def _meet(body: wp.uint64, origins: wp.array[wp.vec3], rays: wp.array[wp.vec3], normals: wp.array[wp.vec3]):
+def _meet(
+    body: wp.uint64, origins: wp.array[wp.vec3], rays: wp.array[wp.vec3], normals: wp.array[wp.vec3]
+) -> None:
     ray = wp.tid()
     origin, direction = wp.vec3(origins[ray]), wp.normalize(rays[ray])
     for _ in range(_LAYERS):

@@ -117,7 +117,7 @@ def _lines(across: Array, up: Array) -> tuple[Array, Array, float]:
         if (count := int(on.sum())) <= _WEAKEST * (strongest := max(strongest, count)):
             break
         least, usual_nearness, most = np.quantile(1 / across[on], (0.1, 0.5, 0.9))
-        lines.append((slope, height, usual_nearness, most - least))
+        lines.append((slope, float(height), usual_nearness, most - least))
         tally -= votes(on)
         free &= ~on
     else:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -40,7 +41,7 @@ class Tree:
             counts.append(max(1, -(-counts[-1] // LANES)))
         starts = np.cumsum([0, *counts[1:]])
         items = np.empty(len(solid.rows), library.element("Item"))
-        self.fields = {
+        self.fields: dict[str, Any] = {
             "leaves": aligned_zeros((counts[0], solid.values.shape[1], LANES)),
             "nodes": aligned_zeros((starts[-1], 6, LANES)),
             "levels": len(counts) - 1,

@@ -60,7 +60,7 @@ def _cast(
     rays: wp.array2d[float],
     reach: wp.vec2,
     hits: wp.array2d[float],
-):
+) -> None:
     ray = wp.tid()
     delay = rays[ray, 6]
     place = delay * poses_per_second + float(_MIDDLE)
