@@ -1,6 +1,6 @@
 """The built-in street, reconstructed from the SUV's rig and seen from the sedan's, against its truth.
 
-python -m tools.benchmarks.carline FOLDER [--seed N] [--steps N]
+python -m tools.benchmarks.carline FOLDER [--seed N] [--steps N] [--gaussians N]
 
 It leaves FOLDER/scene.usdz and FOLDER/log, and uses them if they are there.
 """
@@ -31,10 +31,11 @@ def overlap(a: Array, b: Array) -> tuple[int, int]:
     return int((a & b).sum()), int((a | b).sum())
 
 
-def main(folder: Path, seed: int = 0, steps: int = 7000) -> None:
+def main(folder: Path, seed: int = 0, steps: int = 7000, gaussians: int | None = None) -> None:
     scene, log = folder / "scene.usdz", folder / "log"
     if not scene.exists():
-        reconstruct_scene(synthesize_log(log, seed=seed, rig="suv"), scene, steps=steps, holdout=4)
+        synthesize_log(log, seed=seed, rig="suv")
+        reconstruct_scene(log, scene, steps=steps, gaussians=gaussians, holdout=4)
     street, rig, sensors = Street(seed), load_rig("sedan"), Sensors(scene, rig="sedan")
     frames, names = sensors.scene.held_out_frames, [f"{actor.label}_{actor.id}" for actor in street.actors]
     psnr: dict[str, list[float]] = {camera.name: [] for camera in rig.cameras}
@@ -75,6 +76,7 @@ def main(folder: Path, seed: int = 0, steps: int = 7000) -> None:
     )
     assert own and other
     figures = {
+        "gaussians": sensors.scene.gaussian_count(),
         "psnr": round(float(np.mean(list(psnr.values()))), 2),
         "psnr_by_camera": {name: round(float(np.mean(values)), 2) for name, values in psnr.items()},
         "car_views": len(each),
@@ -84,7 +86,8 @@ def main(folder: Path, seed: int = 0, steps: int = 7000) -> None:
         "sky_iou": pooled(sky),
         "median_depth_error": round(float(np.median(np.concatenate(depths))), 3),
         "suv_lidar": asdict(own),
-        "sedan_lidar": asdict(other),
+        # Its scored rays pass through the body, which only the truth has, so drops would not compare.
+        "sedan_lidar": {"range_error": other.range_error, "within_half_a_metre": other.within_half_a_metre},
     }
     print(json.dumps(figures, indent=2))
 

@@ -1,6 +1,7 @@
 """A scene's sensors. Cameras, LiDARs and labels of one instant all read the same posed Gaussians."""
 
 import logging
+import operator
 import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from real2sim.compute.devices import Device, warp_device
+from real2sim.compute.threads import on_half_the_cores
 from real2sim.render.interface import Renderer
 from real2sim.render.select import open_renderer
 from real2sim.scene.beams import BeamRays
@@ -169,7 +171,7 @@ class Moment:
 
     def sweep(self, lidar: str) -> Sweep:
         """One turn, in the middle of which it faces forward, at this time."""
-        return self._reported(lidar, self.fire(lidar))
+        return self._sweeper(lidar)()
 
     def measure(
         self,
@@ -182,12 +184,13 @@ class Moment:
         """The pictures and sweeps of these sensors, by default of all, sooner than one after another."""
         cameras = self.sensors.cameras if cameras is None else name_list(cameras)
         lidars = self.sensors.lidars if lidars is None else name_list(lidars)
-        aimed = {lidar: self._aimed(lidar) for lidar in lidars}
-        # Rays need nothing more of the stage, and take the cores that drawing leaves idle.
+        aimed = {lidar: self._sweeper(lidar) for lidar in lidars}
+        # Rays need nothing more of the stage, so they are cast while Python prepares each picture.
         with ThreadPoolExecutor(1) as aside:
-            firings = {lidar: aside.submit(fire) for lidar, fire in aimed.items()}
+            cast = on_half_the_cores if cameras else operator.call
+            sweeps = {lidar: aside.submit(cast, sweep) for lidar, sweep in aimed.items()}
             pictures = {camera: self.picture(camera, size=size, labels=labels) for camera in cameras}
-        return pictures, {name: self._reported(name, self._wetted(f.result())) for name, f in firings.items()}
+        return pictures, {lidar: sweep.result() for lidar, sweep in sweeps.items()}
 
     @cached_property
     def snapshot(self) -> Snapshot:
@@ -195,7 +198,7 @@ class Moment:
 
     def fire(self, lidar: str, rays: BeamRays | None = None) -> Firing:
         """Its own rays, or any others."""
-        return self._wetted(self._aimed(lidar, rays)())
+        return self._aimed(lidar, rays)()
 
     def random(self, sensor: str) -> np.random.Generator:
         """The same for a sensor and a time, whatever was measured before."""
@@ -209,16 +212,18 @@ class Moment:
         return None if self.weather == Weather() else self.tools.outdoors.conditions(self.time)
 
     def _aimed(self, lidar: str, rays: BeamRays | None = None) -> Callable[[], Firing]:
+        """What is left of firing once the stage has been read."""
         beams, own = self.tools.mounts.lidar(self._scene.lidar_prim(lidar), self.time)
         rays, parts = rays or own, (*self._scene.unseen(self.time), *self.snapshot.without_shadows().parts)
-        return partial(fired, self.tools.caster, parts, self._path(lidar, rays.span), beams, rays)
+        fire = partial(fired, self.tools.caster, parts, self._path(lidar, rays.span), beams, rays)
+        if not (wetness := self.weather.wetness):
+            return fire
+        ground = self._scene.ground()
+        return lambda: fire().on_wet_ground(ground, wetness)
 
-    def _wetted(self, firing: Firing) -> Firing:
-        wetness = self.weather.wetness
-        return firing.on_wet_ground(self._scene.ground(), wetness) if wetness else firing
-
-    def _reported(self, lidar: str, firing: Firing) -> Sweep:
-        return firing.reported(self.weather.extinction, self.random(lidar))[0]
+    def _sweeper(self, lidar: str) -> Callable[[], Sweep]:
+        fire, extinction, random = self._aimed(lidar), self.weather.extinction, self.random(lidar)
+        return lambda: fire().reported(extinction, random)[0]
 
     def _path(self, lidar: str, span: float) -> Array:
         """In the drive's first and last sweep it moves on, although the stage's ego stands outside them."""

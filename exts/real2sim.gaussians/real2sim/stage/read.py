@@ -32,11 +32,11 @@ from real2sim.stage.schema import authored, has_api
 from real2sim.stage.shadows import ShadowCaster, sun_of
 from real2sim.stage.sky import SkyReader
 from real2sim.stage.space import (
+    Placings,
     is_drawn,
     is_visible,
     lineage,
     source_name,
-    twist_of,
     without_scale,
     world_from_prim,
     world_mesh,
@@ -230,12 +230,13 @@ class SceneStage:
         """
         instances = {actor.prim.GetPath(): actor.instance for actor in self.actors}
         parts: list[Placed] = []
+        placings = Placings(self.stage, time_s)
         rolling = moving or any(map(has_rolling_shutter, self._contents.cameras))
         for reader, owner in self._splats:
             if is_drawn(reader.prim, time_s):
-                part = reader.placed(time_s, instance=instances.get(owner, 0))
+                part = reader.placed_by(placings, instance=instances.get(owner, 0))
                 shown = filter(None, (part, self._shadows.shadow(reader.prim, part, time_s)))
-                twist = twist_of(reader.prim, time_s) if rolling else None
+                twist = placings.twist(reader.prim) if rolling else None
                 parts += shown if twist is None else (replace(each, twist=twist) for each in shown)
         if walls:
             drawn = (prim for prim in self._contents.walls if is_drawn(prim, time_s))

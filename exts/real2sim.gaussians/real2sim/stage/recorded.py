@@ -1,11 +1,13 @@
 """Where an actor was recorded, and from where. What was learned of that light holds only near there."""
 
+import math
+
 import numpy as np
 from pxr import Usd, Vt
 
 from real2sim.scene.poses import Trajectory
 from real2sim.stage.schema import RECORDED_API, SCENE_API, apply_api, authored, has_api
-from real2sim.stage.space import lineage, world_from_prim
+from real2sim.stage.space import Placings, lineage
 from real2sim.support.arrays import Array
 
 _NEAR, _FAR = 0.3, 3.0
@@ -40,16 +42,18 @@ class Recorded:
         if 0 < len(self._times) == len(poses) == len(eyes):
             self._rows = np.hstack([(poses.mT @ _PROBES).reshape(len(poses), -1), eyes])
 
-    def at(self, world_from_splats: Array, time_s: float) -> tuple[float, Array | None]:
+    def at(self, world_from_splats: Array, placings: Placings) -> tuple[float, Array | None]:
         """See `Placed.as_recorded` and `Placed.recorded_eye`. In another scene, it is never as recorded."""
         if self._rows is None:
             return 0.0, None
-        frame, share = divmod(float(np.interp(time_s, self._times, np.arange(len(self._times)))), 1)
-        before, after = self._rows[int(frame) : int(frame) + 2][[0, -1]]
-        probes, eye = np.split(before + share * (after - before), [_PROBES.size])
-        world_from_scene = world_from_prim(self._scene, time_s)
+        frame, share = divmod(float(np.interp(placings.time, self._times, np.arange(len(self._times)))), 1)
+        before, after = self._rows[int(frame)], self._rows[min(int(frame) + 1, len(self._rows) - 1)]
+        row, world_from_scene = before + share * (after - before), placings.world_from(self._scene)
+        probes, eye = row[: _PROBES.size], row[_PROBES.size :]
         apart = world_from_scene @ probes.reshape(_PROBES.shape) - world_from_splats @ _PROBES
-        metres = np.linalg.norm(apart, axis=0).max() / max(np.linalg.norm(world_from_scene[:3, 0]), 1e-12)
+        metres = math.sqrt((apart * apart).sum(axis=0).max()) / max(
+            math.hypot(*world_from_scene[:3, 0]), 1e-12
+        )
         return (
             (float(np.interp(metres, (_NEAR, _FAR), (1, 0))), eye)
             if np.isfinite(metres + eye.sum())

@@ -17,6 +17,7 @@ _OPERATIONS = ("xformOp:translate", "xformOp:rotateXYZ", "xformOp:scale")
 
 _BLINK = 0.005
 """Seconds over which a velocity is measured."""
+_STILL = 1e-7
 
 
 def source_name(stage: Usd.Stage) -> str:
@@ -48,18 +49,53 @@ def lineage(prim: Usd.Prim) -> Iterator[Usd.Prim]:
         prim = prim.GetParent()
 
 
+class Placings:
+    """Transforms at one time. Prims share the work on their ancestors, so it must not outlive an edit."""
+
+    def __init__(self, stage: Usd.Stage, time_s: float) -> None:
+        self.time, self._stage, self._units = time_s, stage, world_from_stage(stage)
+        self._caches: dict[float, UsdGeom.XformCache] = {}
+        self._known: dict[Usd.Prim, Array] = {}
+
+    def world_from(self, prim: Usd.Prim) -> Array:
+        """[4, 4] composed transform into metres and Z up. It may scale, shear or mirror."""
+        if prim not in self._known:
+            self._known[prim] = self._in_world(prim, self._stage_from(prim, 0.0))
+        return self._known[prim]
+
+    def twist(self, prim: Usd.Prim) -> Array:
+        """See `Placed.twist`. At either end of its path, it has the speed of the side on which it moves."""
+        before, now, after = (self._stage_from(prim, step) for step in (-_BLINK, 0.0, _BLINK))
+        sides = sum(not Gf.IsClose(now, side, _STILL) for side in (before, after))
+        if not (sides and now.GetDeterminant()):
+            return np.zeros((4, 4))
+        stage_from_world = Gf.Matrix4d(self._units.T.tolist()).GetInverse()
+        return self._in_world(prim, stage_from_world * now.GetInverse() * (after - before)) / (sides * _BLINK)
+
+    def _stage_from(self, prim: Usd.Prim, later: float) -> Gf.Matrix4d:
+        if later not in self._caches:
+            self._caches[later] = UsdGeom.XformCache(time_code(self._stage, self.time + later))
+        cache = self._caches[later]
+        matrix = cache.GetLocalToWorldTransform(prim)
+        return (
+            UsdGeom.Xformable(prim).GetLocalTransformation(cache.GetTime()) * matrix
+            if _lacks_schema(prim)
+            else matrix
+        )
+
+    def _in_world(self, prim: Usd.Prim, in_stage: Gf.Matrix4d) -> Array:
+        matrix = self._units @ np.array(in_stage).T
+        if not np.isfinite(matrix).all():
+            raise InputError(f"{source_name(self._stage)}: the transform of {prim.GetPath()} is not finite")
+        return matrix
+
+
 def world_from_prim(prim: Usd.Prim, time_s: float) -> Array:
-    """[4, 4] composed transform into metres and Z up. It may scale, shear or mirror."""
-    stage = prim.GetStage()
-    when = time_code(stage, time_s)
-    xformable = UsdGeom.Xformable(prim)
-    stage_from_prim = xformable.ComputeLocalToWorldTransform(when)
-    if _lacks_schema(prim):
-        stage_from_prim = xformable.GetLocalTransformation(when) * stage_from_prim
-    matrix = world_from_stage(stage) @ np.array(stage_from_prim).T
-    if not np.isfinite(matrix).all():
-        raise InputError(f"{source_name(stage)}: the transform of {prim.GetPath()} is not finite")
-    return matrix
+    return Placings(prim.GetStage(), time_s).world_from(prim)
+
+
+def twist_of(prim: Usd.Prim, time_s: float) -> Array:
+    return Placings(prim.GetStage(), time_s).twist(prim)
 
 
 def world_mesh(prims: Sequence[Usd.Prim], time_s: float = 0.0) -> Mesh:
@@ -132,16 +168,6 @@ def set_transform(prim: Usd.Prim, parent_from_prim: Array) -> None:
         # Rounded, since people read these: 30 degrees, not 29.999999999999993.
         attribute.Set(tuple(round(number, 12) + 0.0 for number in value))
     xformable.CreateXformOpOrderAttr(_OPERATIONS)
-
-
-def twist_of(prim: Usd.Prim, time_s: float) -> Array:
-    """See `Placed.twist`. At either end of its path, a prim has the speed of the side on which it moves."""
-    if not any(UsdGeom.Xformable(above).TransformMightBeTimeVarying() for above in lineage(prim)):
-        return np.zeros((4, 4))
-    poses = np.array([world_from_prim(prim, time_s + step) for step in (-_BLINK, 0.0, _BLINK)])
-    changes = np.diff(poses, axis=0)
-    sides = max(1, int((np.abs(changes).max(axis=(1, 2)) > 1e-7).sum()))
-    return changes.sum(axis=0) / (sides * _BLINK) @ np.linalg.pinv(poses[1])
 
 
 def set_motion(prim: Usd.Prim, parent_from_prim: Trajectory) -> None:

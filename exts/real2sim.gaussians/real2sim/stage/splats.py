@@ -20,7 +20,7 @@ from real2sim.stage.schema import (
     authored,
     has_api,
 )
-from real2sim.stage.space import source_name, time_code, world_from_prim
+from real2sim.stage.space import Placings, source_name, time_code
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 
@@ -122,9 +122,15 @@ class SplatReader:
         self._sampled_at.clear()
         self._recorded = None
 
-    def placed(self, time_s: float, world_from_splats: Array | None = None, instance: int = 0) -> Placed:
+    def placed(self, time_s: float, world_from_splats: Array | None = None) -> Placed:
         """As it is drawn then: where the stage puts it, unless a host says where."""
-        pose = world_from_prim(self.prim, time_s) if world_from_splats is None else world_from_splats
+        return self.placed_by(Placings(self.prim.GetStage(), time_s), world_from_splats)
+
+    def placed_by(
+        self, placings: Placings, world_from_splats: Array | None = None, instance: int = 0
+    ) -> Placed:
+        time_s = placings.time
+        pose = placings.world_from(self.prim) if world_from_splats is None else world_from_splats
         finest, coarsest = authored(self.prim, _PIXEL_ANGLES, (0.0, 0.0))
         if not 0 <= finest <= coarsest <= _MAX_PIXEL_ANGLE:
             raise InputError(f"{self._where}: its {_PIXEL_ANGLES} must rise, within 0 to {_MAX_PIXEL_ANGLE}")
@@ -134,7 +140,7 @@ class SplatReader:
         if not has_api(self.prim, RECORDED_API):
             return part
         self._recorded = self._recorded or Recorded(self.prim)
-        nearness, eye = self._recorded.at(pose, time_s)
+        nearness, eye = self._recorded.at(pose, placings)
         return replace(part, as_recorded=nearness, recorded_eye=eye, rig_span=self._recorded.span)
 
     def colour_phase(self, time_s: float) -> float:

@@ -29,14 +29,15 @@ INLINE void weigh_meetings(const Sweep& sweep, const Meetings& m, float range, S
         slope[k] /= m.speed_squared, steepness += slope[k] * slope[k];
     }
     const float slack = slack_at(range);
-    const Floats gap = range - m.range, density = m.alpha * power_of_two(-m.leaf[LEAF_LOG_OPACITY]);
+    const Floats gap = range - m.range, alpha = power_of_two(m.log_alpha);
+    const Floats density = power_of_two(m.log_alpha - m.leaf[LEAF_LOG_OPACITY]);
     const u32 at_range = lanes_where((gap * gap < slack * slack * steepness) & (gap < GRAZING * slack));
     EACH_BIT(lane, m.lanes & (at_range | lanes_where(gap > 0.0f))) {
         const bool stops = at_range >> lane & 1;
         if (stops && suspects.count == 64) continue;
         tally(sweep, m.part, m.first_slot + lane, EXPOSURE, density[lane]);
         if (!stops) continue;
-        auto& suspect = suspects.each[suspects.count++] = {m.part, m.first_slot + int(lane), m.alpha[lane]};
+        auto& suspect = suspects.each[suspects.count++] = {m.part, m.first_slot + int(lane), alpha[lane]};
         EACH(k, 3) suspect.shift[k] = gap[lane] * slope[k][lane] / steepness[lane];
         suspects.through *= 1 - suspect.alpha;
     }

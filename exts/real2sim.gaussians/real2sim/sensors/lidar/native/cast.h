@@ -36,8 +36,9 @@ INLINE void each_cast(const Sweep& sweep, int task, Finish finish) {
         vector_at(limits) = sweep.far;
         walk(sweep, rays, limits, [&](int ray, const Meetings& m) __attribute__((always_inline)) {
             Nearest nearest = all[ray];
+            const Floats alpha = power_of_two(m.log_alpha);
             EACH_BIT(lane, m.lanes)
-                nearest.insert(lane_of(m.range, lane), lane_of(m.alpha, lane), m.first_slot + lane, m.part);
+                nearest.insert(lane_of(m.range, lane), lane_of(alpha, lane), m.first_slot + lane, m.part);
             all[ray] = nearest;
             const u32 spent = lanes_where(nearest.left < 0.5f);
             const float stop = lane_of(all[ray].range, __builtin_ctz(spent | 1u << (LANES - 1)));

@@ -44,7 +44,7 @@ struct Bundle {
 
 // Where a ray meets the sixteen Gaussians of a leaf.
 struct Meetings {
-    Floats range, alpha;
+    Floats range, log_alpha;
     Floats heading[3], speed_squared;  // the ray's direction, where each Gaussian is a unit sphere
     u32 lanes;                         // those that count
     const Floats* leaf;
@@ -107,7 +107,7 @@ INLINE Meetings meet(const Bundle& rays, int ray, const Floats* leaf, float near
     EACH(i, 3) miss += (start[i] - m.range * m.heading[i]) * (start[i] - m.range * m.heading[i]);
     const Floats exponent = leaf[LEAF_LOG_OPACITY] - 0.5f * LOG2_E * miss;
     m.lanes = lanes_where((exponent > LOG_MIN_ALPHA) & (m.range > near) & (m.range < limit));
-    m.alpha = power_of_two(exponent), m.leaf = leaf;
+    m.log_alpha = exponent, m.leaf = leaf;
     return m;
 }
 
@@ -163,6 +163,10 @@ INLINE void walk_tree(const Sweep& sweep, int part, const Bundle& in_world, u32 
         const u32 children = lanes_where(crossed);
         EACH_BIT(child, children) {
             const int key = own_keys[child], index = box.index * LANES + child;
+            // Reading it from memory takes longer than testing it.
+            const Floats* rows = box.level ? tree.nodes + i64(tree.level_starts[box.level - 1] + index) * NODE_ROWS
+                                           : tree.leaves + i64(index) * LEAF_ROWS;
+            for (int row = 0; row < (box.level ? NODE_ROWS : LEAF_ROWS); row++) __builtin_prefetch(rows + row);
             stack[height + __builtin_popcount(lanes_where(keys > key))] = {
                 __builtin_bit_cast(float, key & -LANES), index, box.level - 1, u32(own_rays[child])};
         }
