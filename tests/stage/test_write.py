@@ -19,7 +19,7 @@ from real2sim.scene.materials import Material
 from real2sim.scene.poses import Trajectory, rigid, transform_points
 from real2sim.scene.snapshot import Sky
 from real2sim.stage import schema, write
-from real2sim.stage.changes import AddWall, Duplicate, Remove, SetMaterial, SetVelocity, Vector
+from real2sim.stage.changes import AddWall, Duplicate, Remove, SetMaterial, SetVelocity, SetWeather, Vector
 from real2sim.stage.presets import material_preset
 from real2sim.stage.read import SceneStage
 from real2sim.stage.write import write_scene
@@ -199,12 +199,15 @@ def edit_file(tmp_path):
     scene = tumbling_scene(2)
     vehicle = replace(scene_with_a_vehicle().actors[0], track_id="fitted")
     scene = replace(scene, pixel_angles=(0.001, 0.002), sky=replace(scene.sky, seen=np.ones((4, 8), bool)))
+    echoes = np.full((len(scene.background), 2, 3), 0.25, np.float32)
+    scene = replace(scene, background=replace(scene.background, echoes=echoes))
     write_scene(replace(scene, actors=(*scene.actors, vehicle)), tmp_path / "scene.usdz")
     edits = [
         Duplicate("van_0", standing=True),
         SetVelocity("van_0", Vector(x=1)),
         SetMaterial("van_0", Material.preset("sand")),
         AddWall(Vector(x=5)),
+        SetWeather("night-rain"),
     ]
     return edit_scene(tmp_path / "scene.usdz", edits, tmp_path / "edit.usda")
 
