@@ -6,7 +6,7 @@ BIN := .venv/bin
 SUBJECT = "$(or $(SCENE),$(OUT)/scene.usdz)" "$(or $(LOG),$(OUT)/log)"
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench bench-scenes bench-vehicles bench-physics bench-tracking install
+.PHONY: demo test lint bench bench-scenes bench-vehicles bench-physics bench-tracking bench-sensors install
 
 # make demo [LOG=path/to/a/drive] [OUT=folder]
 demo: install
@@ -54,6 +54,16 @@ bench-physics: install
 # make bench-tracking LOG=a/drive/with/labels: about five minutes.
 bench-tracking: install
 	$(BIN)/python -m tools.benchmarks.tracking "$(or $(LOG),$(OUT)/log)" --steps 2500
+
+# make bench-sensors LOG=a/drive: about half an hour.
+bench-sensors: install
+	$(BIN)/python -m tools.benchmarks.carline out/carline
+	$(BIN)/python -m tools.benchmarks.flow out/carline/scene.usdz out/carline/log
+	$(BIN)/python -m tools.benchmarks.sensor_sets out/carline/scene.usdz
+	$(BIN)/python -m tools.benchmarks.weather out/carline/scene.usdz --street-seed 0
+	$(BIN)/real2sim reconstruct "$(or $(LOG),$(OUT)/log)" -o out/drive.usdz --holdout 4 --minutes 5
+	$(BIN)/real2sim evaluate out/drive.usdz "$(or $(LOG),$(OUT)/log)"
+	$(BIN)/python -m tools.benchmarks.harmoniser out/drive.usdz "$(or $(LOG),$(OUT)/log)"
 
 install: .venv/install.stamp
 

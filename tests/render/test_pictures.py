@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from real2sim.assets.transforming import mapped
 from real2sim.render.cpu import forward
 from real2sim.render.select import cuda_problem, open_renderer
 from real2sim.scene.cameras import View
@@ -47,6 +48,17 @@ def test_moving_everything_with_the_camera_changes_nothing(renderer, change):
     )
     moved_view = replace(view, world_from_camera=change @ view.world_from_camera)
     assert levels_apart(renderer.render(moved, moved_view), renderer.render(snapshot, view)) <= 1
+
+
+def test_a_turn_that_is_baked_into_the_gaussians_gives_the_same_picture(renderer):
+    snapshot, view = street()
+    part, turn = snapshot.parts[0], rigid(Rotation.from_rotvec(np.radians(37) * np.array([1, 2, 2]) / 3))
+    baked = Placed(mapped(part.gaussians, turn @ part.world_from_local))
+    turned = replace(view, world_from_camera=turn @ view.world_from_camera)
+    assert (
+        levels_apart(renderer.render(Snapshot((baked,)), turned), renderer.render(Snapshot((part,)), view))
+        <= 1
+    )
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -98,8 +110,9 @@ def test_a_frame_does_not_depend_on_those_before_it(renderer):
     first = renderer.render(snapshot, view, labels=True)
     crowded, other = street(seed=1, count=500)
     renderer.render(crowded, replace(other, lens=LENS.resized(130, 70)), labels=True)
-    for name, image in vars(renderer.render(snapshot, view, labels=True)).items():
-        np.testing.assert_array_equal(image, getattr(first, name))
+    for frame in [renderer.render(snapshot, view, labels=True) for _ in range(20)]:
+        for name, image in vars(frame).items():
+            np.testing.assert_array_equal(image, getattr(first, name))
 
 
 def test_a_picture_past_the_limit_is_refused(monkeypatch):

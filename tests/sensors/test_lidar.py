@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from real2sim import Duplicate, Move, Remove, SceneStage, Sensors, Vector, Weather, edit_scene
+from real2sim import Duplicate, Insert, Move, Remove, SceneStage, Sensors, Vector, Weather, edit_scene
 from real2sim.compute.devices import start_warp
 from real2sim.scene.beams import BeamRays, Beams
 from real2sim.scene.gaussians import UNKNOWN_ECHO
@@ -18,6 +18,7 @@ from real2sim.scene.vehicles.bodywork import Style
 from real2sim.sensors.lidar.casting import KEPT, MAX_ALPHA, MIN_ALPHA, PATH_SHARES, WINDOW, beam_traits
 from real2sim.sensors.lidar.cpu import CpuCaster
 from real2sim.stage.write import write_scene
+from tests.assets.models import boxes
 from tests.scenes import FRAME_TIMES, blobs, box_actor, random_gaussians, small_scene, straight_path
 
 STILL = np.tile(np.eye(4), (len(PATH_SHARES), 1, 1))
@@ -184,6 +185,16 @@ def test_edited_actors_show_under_their_own_numbers(scene_file):
         pose = np.linalg.inv(box.world_from_box) @ sweep.world_from_lidar
         local = transform_points(pose, sweep.steady_points()[sweep.instances == box.instance])
         assert (np.abs(local - (0, 0, box.size[2] / 2)) < np.divide(box.size, 2) + 0.3).all()
+
+
+def test_an_inserted_mesh_stops_beams_at_its_face(scene_file):
+    crate = boxes(scene_file.with_name("crate.glb"), [(0, 0, 0), (1, 1, 1)])
+    layer = edit_scene(scene_file, [Insert(crate, Vector(x=-8))], scene_file.with_name("crate.usda"))
+    moment = Sensors(layer).at(0.1)
+    sweep, (box,) = moment.sweep("roof"), (box for box in moment.boxes if box.actor == "crate")
+    points = transform_points(sweep.world_from_lidar, sweep.steady_points()[sweep.instances == box.instance])
+    face = points[(points[:, 2] < 0.9) & (np.abs(points[:, 1]) < 0.45)]
+    assert len(face) > 100 and face[:, 0] == pytest.approx(-7.5, abs=0.01)
 
 
 def test_a_fast_actor_is_met_where_it_is_as_the_beam_passes(tmp_path):

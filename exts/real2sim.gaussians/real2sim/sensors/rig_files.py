@@ -1,6 +1,7 @@
 """Rigs read from and written to YAML."""
 
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -44,13 +45,18 @@ def load_rig(rig: Rig | Path | str) -> Rig:
     if isinstance(rig, Rig):
         return rig
     document = read_yaml(path := rig_file(rig), RigDocument, "rig file")
+    return rig_from(document, lambda name, _: _read_mask(path.parent / name))
+
+
+def rig_from(document: RigDocument, read_mask: Callable[[str, str], Array]) -> Rig:
+    """`read_mask` takes what the document gives as a mask, and its camera's name."""
     cameras = tuple(
         RigCamera(
             entry.name,
             entry.optics(),
             entry.rig_from_sensor() @ _SENSOR_FROM_CAMERA,
             trained=False,
-            mask=_read_mask(path.parent / entry.mask) if entry.mask else None,
+            mask=read_mask(entry.mask, entry.name) if entry.mask else None,
             stops=entry.exposure,
             noise=entry.noise,
         )

@@ -15,10 +15,9 @@ from pydantic import BeforeValidator, ConfigDict, Field, field_validator
 from real2sim.compute.devices import Device
 from real2sim.logs.documents import Entry, one_of, read_document
 from real2sim.scene.lenses import MAX_IMAGE_SIDE
-from real2sim.scene.poses import FORWARD_FROM_CAMERA, rigid
-from real2sim.scene.rigs import Rig, RigCamera, RigLidar
+from real2sim.scene.rigs import Rig
 from real2sim.scene.weather import Weather
-from real2sim.sensors.rig_files import rig_document
+from real2sim.sensors.rig_files import rig_document, rig_from
 from real2sim.sensors.rig_format import RigDocument
 from real2sim.support.arrays import Array
 from real2sim.support.parsing import checked
@@ -154,20 +153,7 @@ def whole_document(rig: Rig) -> dict[str, Any]:
 
 def rig_of(document: dict[str, Any]) -> Rig:
     """The inverse of `whole_document`."""
-    parsed: RigDocument = checked(document, RigDocument, "")
-    cameras = tuple(
-        RigCamera(
-            entry.name,
-            entry.optics(),
-            entry.rig_from_sensor() @ rigid(FORWARD_FROM_CAMERA),
-            mask=_mask_of(entry.mask, entry.name) if entry.mask else None,
-            stops=entry.exposure,
-            noise=entry.noise,
-        )
-        for entry in parsed.cameras
-    )
-    lidars = tuple(RigLidar(entry.name, entry.rig_from_sensor(), entry.table()) for entry in parsed.lidars)
-    return Rig(cameras, lidars, parsed.body)
+    return rig_from(checked(document, RigDocument, ""), _mask_of)
 
 
 def _mask_of(text: str, camera: str) -> Array:
