@@ -105,6 +105,7 @@ def test_our_readers_read_back_the_scenes_poses_lenses_pictures_points_and_boxes
     assert_allclose(log.frame_times, TIMES - TIMES[0], atol=1e-6)
     egos, cameras = scene_from_log @ log.ego.at(log.frame_times), {each.name: each for each in log.cameras}
     (lidar,) = log.lidars
+    assert lidar.corrected or not lidar.turn_seconds
     for index, moment in enumerate(map(sensors.at, TIMES)):
         assert_allclose(
             egos[index], moment.world_from_ego @ rigid(translation=(0, 0, -ABOVE_ROAD)), atol=1e-4

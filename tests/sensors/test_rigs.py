@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import pytest
 import yaml
+from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from real2sim import (
@@ -74,6 +75,8 @@ def test_a_logs_own_rig_can_be_written_out_and_sees_what_the_log_did(tmp_path):
         ([{"lens": "fisheie"}], {}, r"cameras\[0\].lens.*fisheye"),
         ([{"fov": 190}], {}, r"cameras\[0\].*fov.*at most 165.*fisheye"),
         ([{"focal": 100}], {}, "either fov"),
+        ([{"fov": None, "focal": 6}], {}, "focal: .* it is in pixels"),
+        ([], {"lidars": [LIDAR | {"range": 100}]}, r"lidars\[0\].range: must be a list"),
         ([{"fov": 120, "distortion": [-0.9]}], {}, "distortion: folds"),
         ([{"readout": 30}], {}, "readout.*in seconds"),
         ([{"size": [0, 90]}], {}, r"cameras\[0\].size"),
@@ -186,6 +189,46 @@ def test_the_bonnet_hides_what_is_behind_it_in_every_label(scene_file, tmp_path)
     assert picture.rgb[mask].max() < 70 and {CLASSES[each] for each in picture.classes[mask]} == {"ego"}
     for label in (picture.depth, picture.normals, picture.flow_to(sensors.at(0.1).picture("a")).visible):
         assert not label[mask].any() and label[~mask].any()
+
+
+@pytest.mark.parametrize(
+    "pixels", [(0, 255), (0, 1), ((255, 255, 255, 0), (255, 255, 255, 255))], ids=["grey", "labels", "clear"]
+)
+def test_a_drawn_mask_hides_the_same_rays_in_a_picture_of_any_shape(scene_file, tmp_path, pixels):
+    Image.fromarray(np.uint8(pixels)[np.indices((30, 40))[0] // 20]).save(tmp_path / "bonnet.png")
+    moment = Sensors(scene_file, rig=rig_file(tmp_path, {"size": [80, 60], "mask": "bonnet.png"})).at(0)
+    for height in (60, 100, 30):
+        mask = moment.picture("a", size=(80, height)).mask
+        assert np.array_equal(mask, np.indices(mask.shape)[0] >= height / 2 + 10)
+
+
+@pytest.mark.parametrize("pixels", [(255, 255), ((0, 0, 0, 0), (0, 0, 0, 255))], ids=["white", "clear"])
+def test_a_mask_that_cannot_be_meant_is_refused(tmp_path, pixels):
+    Image.fromarray(np.uint8([pixels])).save(tmp_path / "bonnet.png")
+    with pytest.raises(InputError, match=r"bonnet\.png: the rig's mask must be white where"):
+        load_rig(rig_file(tmp_path, {"mask": "bonnet.png"}))
+
+
+def test_anchors_may_stand_under_defaults_and_a_file_is_written_out_again(tmp_path):
+    text = "defaults: &d {size: 64x48, fov: 60, position: [0, 0, 1]}\ncameras: [{<<: *d, name: a}]"
+    (tmp_path / "rig.yaml").write_text(text)
+    (camera,) = load_rig(write_rig(tmp_path / "rig.yaml", tmp_path / "again.yaml").file).cameras
+    assert (camera.name, camera.lens.width) == ("a", 64)
+
+
+def test_a_rig_without_cameras_gives_sweeps_and_boxes_and_is_named_for_pictures(scene_file, tmp_path):
+    options = {"rig": rig_file(tmp_path, lidars=[LIDAR]), "frames": slice(20, 21)}
+    render_scene(scene_file, tmp_path / "out", outputs=["lidar", "boxes"], **options)
+    assert {path.parent.name for path in tmp_path.glob("out/*/000020.*")} == {"top", "boxes"}
+    with pytest.raises(InputError, match=r"rig\.yaml: has no camera"):
+        render_scene(scene_file, tmp_path / "out", **options)
+
+
+def test_a_size_or_a_time_that_is_no_number_is_named(scene_file):
+    with pytest.raises(InputError, match="in whole pixels"):
+        Sensors(scene_file).at(0).picture("front", size="64x36")
+    with pytest.raises(InputError, match="time nan"):
+        Sensors(scene_file).at(float("nan"))
 
 
 def test_a_rig_stands_on_the_road_of_any_stage_and_leaves_it_unchanged(composer_file):

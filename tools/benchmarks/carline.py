@@ -1,6 +1,6 @@
 """The built-in street, reconstructed from the SUV's rig and seen from the sedan's, against its truth.
 
-python -m tools.benchmarks.carline FOLDER [--seed N] [--steps N] [--gaussians N]
+python -m tools.benchmarks.carline FOLDER [--seed N] [--steps N]
 
 It leaves FOLDER/scene.usdz and FOLDER/log, and uses them if they are there.
 """
@@ -31,11 +31,11 @@ def overlap(a: Array, b: Array) -> tuple[int, int]:
     return int((a & b).sum()), int((a | b).sum())
 
 
-def main(folder: Path, seed: int = 0, steps: int = 7000, gaussians: int | None = None) -> None:
+def main(folder: Path, seed: int = 0, steps: int = 7000) -> None:
     scene, log = folder / "scene.usdz", folder / "log"
     if not scene.exists():
         synthesize_log(log, seed=seed, rig="suv")
-        reconstruct_scene(log, scene, steps=steps, gaussians=gaussians, holdout=4)
+        reconstruct_scene(log, scene, steps=steps, holdout=4)
     street, rig, sensors = Street(seed), load_rig("sedan"), Sensors(scene, rig="sedan")
     frames, names = sensors.scene.held_out_frames, [f"{actor.label}_{actor.id}" for actor in street.actors]
     psnr: dict[str, list[float]] = {camera.name: [] for camera in rig.cameras}

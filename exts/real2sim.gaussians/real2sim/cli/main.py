@@ -64,7 +64,8 @@ def _explain(error: BaseException) -> tuple[str, int]:
 
 def _print(text: str) -> None:
     try:
-        print(text, flush=True)
+        encoding = sys.stdout.encoding or "utf-8"
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would otherwise complain when it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,5 +1,6 @@
 """A scene rendered to image sequences, labels, sweeps and video."""
 
+import logging
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -32,6 +33,8 @@ _NEED_NEXT = {Output.FLOW, Output.OCCLUSION}
 _NEED_NO_LABELS = {Output.RGB, Output.PROVENANCE, Output.TRUST, Output.MASK}
 
 _Pictures = Mapping[str, Picture]
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -88,9 +91,11 @@ def render_scene(
         sensors.scene, frames=frames, fps=fps, slow_motion=slow_motion, start=start, duration=duration
     )
     pictured = [kind for kind in kinds if kind is not Output.LIDAR]
-    chosen = _chosen_cameras(sensors, cameras, bool(pictured or video), tile)
+    chosen = _chosen_cameras(sensors, cameras, pictured, video, tile)
     if Output.LIDAR in kinds and not sensors.lidars:
-        raise InputError(f"{sensors.scene.source}: has no LiDAR; give it one with --rig")
+        raise sensors._lacks("LiDAR")
+    if _NEED_NEXT & set(kinds) and len(timeline.times) == 1 and timeline.following is None:
+        _log.warning("%s: its last frame has no flow and no occlusion", sensors.scene.source)
     lidars = sensors.lidars if Output.LIDAR in kinds else ()
     # The scene's own boxes come first, so no sensor takes their folder.
     scene_boxes, *named = folder_names(["boxes", *chosen, *lidars], output)
@@ -148,14 +153,15 @@ def render_scene(
 
 
 def _chosen_cameras(
-    sensors: Sensors, cameras: Sequence[str] | None, needed: bool, tile: bool
+    sensors: Sensors, cameras: Sequence[str] | None, pictured: Sequence[Output], video: bool, tile: bool
 ) -> Sequence[str]:
-    """Sweeps need no camera, and tiles need any sensor."""
+    """Sweeps and 3D boxes need no camera, and tiles need any sensor."""
     chosen = sensors.cameras if cameras is None else name_list(cameras)
-    if not chosen and (not sensors.lidars if tile and not needed else needed):
-        cause = "has no camera; add a USD Camera prim" if cameras is None else "no camera was chosen"
-        raise InputError(f"{sensors.scene.source}: {cause}")
-    return chosen if needed or tile else ()
+    if not chosen and (set(pictured) - {Output.BOXES} or (not sensors.lidars if tile else video)):
+        if cameras is None:
+            raise sensors._lacks("camera")
+        raise InputError(f"{sensors.scene.source}: no camera was chosen")
+    return chosen if pictured or video or tile else ()
 
 
 def _shots(

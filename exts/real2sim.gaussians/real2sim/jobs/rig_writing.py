@@ -14,7 +14,7 @@ from real2sim.scene.poses import rigid
 from real2sim.scene.rigs import Rig, RigCamera, RigLidar
 from real2sim.scene.road import fit_ground_plane
 from real2sim.sensors.lidar.recorded import RecordedLidar
-from real2sim.sensors.rig_files import SHIPPED_RIGS, load_rig, save_rig
+from real2sim.sensors.rig_files import RIG_SUFFIXES, SHIPPED_RIGS, load_rig, save_rig
 from real2sim.stage.opening import USD_SUFFIXES
 from real2sim.stage.read import SceneStage, opened
 from real2sim.stage.rigs import read_rig
@@ -37,7 +37,7 @@ class WrittenRig:
 def write_rig(
     source: Path | str | SceneStage, output: Path | str, *, sequence: str | None = None
 ) -> WrittenRig:
-    """Write the sensors of a scene, a log or a shipped rig to the YAML file `output`, with masks beside it.
+    """Write the sensors of a scene, a log or another rig to the YAML file `output`, with masks beside it.
 
     A log's beams, and the height of its ego over the road, are found from its sweeps.
     """
@@ -45,7 +45,9 @@ def write_rig(
         rig = read_rig(scene := opened(source))
         if not rig.cameras and not rig.lidars:
             raise InputError(f"{scene.source}: has no camera and no LiDAR")
-    elif str(source).lower() in SHIPPED_RIGS and not Path(source).exists():
+    elif Path(source).suffix.lower() in RIG_SUFFIXES or (
+        str(source).lower() in SHIPPED_RIGS and not Path(source).exists()
+    ):
         rig = load_rig(source)
     else:
         rig = _rig_of(read_log(source, sequence=sequence))

@@ -27,11 +27,11 @@ def reading(path: Path, what: str) -> Iterator[None]:
         raise InputError(f"{path}: the {what} cannot be read ({error.strerror or error})") from None
 
 
-def read_text(path: Path, what: str) -> str:
+def read_text(path: Path, what: str, limit: int | None = None) -> str:
     """The UTF-8 text of `path`, without a byte-order mark and with every line ending as a line feed."""
     with reading(path, what):
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise InputError(f"{path}: the {what} is larger than the limit of {MAX_TEXT_BYTES >> 20} MiB")
+        if path.stat().st_size > (limit := limit or MAX_TEXT_BYTES):
+            raise InputError(f"{path}: the {what} is larger than the limit of {limit >> 20} MiB")
         try:
             return path.read_text(encoding="utf-8-sig")
         except UnicodeDecodeError:

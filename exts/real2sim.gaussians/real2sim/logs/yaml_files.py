@@ -56,9 +56,7 @@ class _Loader(yaml.SafeLoader):
 
 def read_yaml(path: Path, model: type[_Document], what: str) -> _Document:
     """The file `path`, which holds a `what`. Without a `format` or a `version`, it has the model's first."""
-    text = read_text(path, what)
-    if len(text) > MAX_YAML_BYTES:
-        raise InputError(f"{path}: the {what} is larger than the limit of {MAX_YAML_BYTES >> 20} MiB")
+    text = read_text(path, what, MAX_YAML_BYTES)
     try:
         document = yaml.load(text.expandtabs(2), _Loader)
     except yaml.MarkedYAMLError as error:

@@ -12,7 +12,7 @@ from real2sim.scene.lenses import Lens, pixel_rays
 from real2sim.scene.model import Mesh
 from real2sim.scene.poses import transform_points
 from real2sim.scene.rigs import mask_on
-from real2sim.stage.cameras import read_mask, read_noise
+from real2sim.stage.cameras import read_mask, read_noise, read_view
 from real2sim.stage.lidars import read_beams
 from real2sim.stage.rigs import is_in_a_rig, own_body
 from real2sim.stage.space import without_scale, world_from_prim
@@ -52,7 +52,9 @@ class Mounts:
         if (key := (prim, view.lens)) not in self._cameras:
             if len(self._cameras) >= _MAX_KEPT:  # A camera that zooms has a new lens in each frame.
                 self._cameras.clear()
-            mount = camera_mount(view.lens, view.world_from_camera, own_body(prim, time_s), read_mask(prim))
+            if (drawn := read_mask(prim)) is not None:
+                drawn = _refitted(drawn, read_view(prim, time_s, None).lens, view.lens)
+            mount = camera_mount(view.lens, view.world_from_camera, own_body(prim, time_s), drawn)
             painted = slice(None if is_in_a_rig(prim) else 0)
             self._cameras[key] = CameraMount(
                 mount.mask, mount.hidden[painted], mount.greys[painted], read_noise(prim)
@@ -95,6 +97,15 @@ def rays_past(beams: Beams, world_from_lidar: Array, body: Mesh | None) -> BeamR
     return rays.select(
         np.count_nonzero(_normals(body, world_from_lidar, rays.origins, rays.directions), 1) == 0
     )
+
+
+def _refitted(mask: Array, own: Lens, lens: Lens) -> Array:
+    """For a picture of another shape, which sees more or less above and below. Edge rows go on outward."""
+    span = own.height * lens.fy / own.fy
+    if abs(span - lens.height) < 0.5:
+        return mask
+    shares = (np.arange(lens.height) + 0.5 - lens.height / 2) / span + 0.5
+    return mask.take(np.floor(shares * len(mask)).astype(int), axis=0, mode="clip")
 
 
 def _normals(body: Mesh, world_from_sensor: Array, origins: Array, directions: Array) -> Array:

@@ -23,6 +23,7 @@ from real2sim.support.files import atomic_output, check_writable
 
 SHIPPED_RIGS = {path.stem: path for path in sorted((Path(__file__).parents[1] / "data/rigs").glob("*.yaml"))}
 
+RIG_SUFFIXES = ".yaml", ".yml"
 _SENSOR_FROM_CAMERA = rigid(FORWARD_FROM_CAMERA)
 _HEADER = """\
 # Metres from the road under the ego's origin: x forward, y left, z up.
@@ -68,7 +69,7 @@ def rig_from(document: RigDocument, read_mask: Callable[[str, str], Array]) -> R
 
 def save_rig(rig: Rig, path: Path) -> None:
     """Masks go beside it, as PNG files."""
-    if path.suffix.lower() not in (".yaml", ".yml"):
+    if path.suffix.lower() not in RIG_SUFFIXES:
         raise InputError(f"{path}: a rig's file name must end in .yaml")
     check_writable(path)
     document, taken = rig_document(rig), list[str]()
@@ -142,6 +143,13 @@ def _read_mask(path: Path) -> Array:
             with Image.open(path) as image:
                 if max(image.size) > MAX_IMAGE_SIDE:
                     raise InputError(f"{path}: the rig's mask is more than {MAX_IMAGE_SIDE} pixels across")
-                return np.array(image.convert("L")) > 127
+                grey, alpha = np.array(image.convert("LA"), np.uint16).transpose(2, 0, 1)
         except (UnidentifiedImageError, Image.DecompressionBombError):
             raise InputError(f"{path}: the rig's mask is not an image of a usual size") from None
+    # A label image may have 1 for white.
+    mask = grey * alpha > (0 if grey.max() == 1 else 255**2 // 2)
+    if mask.all() or (not mask.any() and np.ptp(alpha)):
+        raise InputError(
+            f"{path}: the rig's mask must be white where the camera sees nothing, and only there"
+        )
+    return mask

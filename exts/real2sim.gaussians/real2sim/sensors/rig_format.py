@@ -92,6 +92,12 @@ class CameraEntry(SensorEntry):
             raise ValueError("centre: lies far outside the picture")
         fx, fy = self.focal or (width / 2 / self._edge_radius(terms),) * 2
         lens = Lens(width, height, fx, fy, cx, cy, model, terms, self.readout)
+        if (
+            self.focal
+            and not lens.angular
+            and width / 2 / fx > math.tan(math.radians(_WIDEST[model] + 1) / 2)
+        ):
+            raise ValueError(f"focal: gives a pinhole more than {_WIDEST[model]:g} degrees; it is in pixels")
         nearest_edge = min(width / fx, height / fy) / 2
         if lens.bends and lens.widest_radius < _LEAST_COVER * nearest_edge:
             raise ValueError("distortion: folds the picture back on itself, with this focal length")
@@ -150,6 +156,9 @@ class RigDocument(TypedEntry):
     body: Annotated[Style, BeforeValidator(one_of(Style))] | None = None
     cameras: Annotated[list[CameraEntry], Field(max_length=MAX_SENSORS)] = Field(default=[])
     lidars: Annotated[list[LidarEntry], Field(max_length=MAX_SENSORS)] = Field(default=[])
+
+    defaults: Any = Field(default=None, exclude=True)
+    """A place for YAML's anchors."""
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:

@@ -1,7 +1,7 @@
 """A scene's sensors. Cameras, LiDARs and labels of one instant all read the same posed Gaussians."""
 
 import logging
-import operator
+import math
 import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -63,6 +63,7 @@ class Sensors:
     ) -> None:
         if seed < 0:
             raise InputError(f"seed {seed}: must not be negative")
+        self._rig_name = rig and ("the rig" if isinstance(rig, Rig) else str(rig))
         rig, weather = (
             None if rig is None else load_rig(rig),
             None if weather is None else as_weather(weather),
@@ -96,11 +97,18 @@ class Sensors:
         return self._tools.renderer.name
 
     def at(self, time_s: float) -> "Moment":
+        if not math.isfinite(time_s):
+            raise InputError(f"time {time_s}: must be a finite number of seconds")
         return Moment(self, time_s)
 
     def collisions(self) -> tuple[Collision, ...]:
         """Those that the scene's simulations baked, in the order of time."""
         return read_collisions(self.scene)
+
+    def _lacks(self, kind: str) -> InputError:
+        if self._rig_name:
+            return InputError(f"{self._rig_name}: has no {kind}")
+        return InputError(f"{self.scene.source}: has no {kind}; give it one with --rig")
 
 
 class Tools:
@@ -187,8 +195,10 @@ class Moment:
         aimed = {lidar: self._sweeper(lidar) for lidar in lidars}
         # Rays need nothing more of the stage, so they are cast while Python prepares each picture.
         with ThreadPoolExecutor(1) as aside:
-            cast = on_half_the_cores if cameras else operator.call
-            sweeps = {lidar: aside.submit(cast, sweep) for lidar, sweep in aimed.items()}
+            sweeps = {
+                lidar: aside.submit(partial(on_half_the_cores, sweep) if cameras else sweep)
+                for lidar, sweep in aimed.items()
+            }
             pictures = {camera: self.picture(camera, size=size, labels=labels) for camera in cameras}
         return pictures, {lidar: sweep.result() for lidar, sweep in sweeps.items()}
 

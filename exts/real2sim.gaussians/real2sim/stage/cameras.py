@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from numbers import Integral
 
 import numpy as np
 from pxr import Gf, Sdf, Usd, UsdGeom, Vt
@@ -77,6 +78,8 @@ def read_view(prim: Usd.Prim, time_s: float, size: tuple[int, int] | None) -> Vi
     where, when = _where(prim), time_code(prim.GetStage(), time_s)
     lens = _with_optics(_read_lens(UsdGeom.Camera(prim), when, where), prim, where)
     if size is not None:
+        if len(size) != 2 or not all(isinstance(side, Integral) for side in size):
+            raise InputError(f"size {size!r}: must be a width and a height, in whole pixels")
         lens = _fitted(lens, *size)
     if not 1 <= min(lens.width, lens.height) <= max(lens.width, lens.height) <= MAX_IMAGE_SIDE:
         raise InputError(f"{where}: size {lens.width}x{lens.height} is outside 1 to {MAX_IMAGE_SIDE} pixels")

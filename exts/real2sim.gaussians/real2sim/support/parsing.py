@@ -37,6 +37,8 @@ def checked(value: Any, kind: Any, where: object) -> Any:
         fault = error.errors()[0]
         key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])
         key, cause = " ".join(key.removeprefix(".").split())[:200], fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "tuple_type":
+            cause = "must be a list, as in [a, b, ...]"
         if not isinstance(fault["input"], dict | list | bytes):
             cause += f" (found {fault['input']!r:.40})"
         raise InputError(": ".join(filter(None, (str(where), key, cause)))) from None

@@ -92,11 +92,13 @@ def export_dataset(
 
     The frames are chosen as in `render_scene`. Called again, it writes only those that are missing.
 
-    `scene` may be such a manifest instead, which gives every setting, to make the same data again.
+    `scene` may be such a manifest or its folder, which gives every setting, to make the same data again.
     `scene_file` then says where its scene has moved to, or names another to which the settings are applied.
     """
     began, folder = time.monotonic(), Folder(Path(output))
     path = saved_path(scene) if isinstance(scene, SceneStage) else Path(scene)
+    if (path / MANIFEST_NAME).is_file():
+        path /= MANIFEST_NAME
     if frames is not None and frames.step not in (None, 1):
         raise InputError(f"frames {frames}: a step is not supported")
     asked = {
@@ -190,10 +192,9 @@ def _prepared(
     )
     cameras = sensors.cameras if settings.cameras is None else name_list(settings.cameras)
     if not cameras and not (settings.format is Format.NUSCENES and sensors.lidars):
-        cause = (
-            "has no camera; give it some with --rig" if settings.cameras is None else "no camera was chosen"
-        )
-        raise InputError(f"{stage.source}: {cause}")
+        if settings.cameras is None:
+            raise sensors._lacks("camera")
+        raise InputError(f"{stage.source}: no camera was chosen")
     for camera in cameras:
         sensors.scene.view(camera, timeline.times[0], settings.size)
     if len({sensors.scene.camera_prim(camera) for camera in cameras}) < len(cameras):

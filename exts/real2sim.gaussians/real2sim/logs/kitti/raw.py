@@ -59,7 +59,7 @@ def read_drive(drive: Path) -> DriveLog:
         frame: sweep_capture(time, _data_file(drive, "velodyne_points", frame, ".bin"))
         for frame, time in sweep_times.items()
     }
-    lidars = (LogLidar("velodyne", ego_from_lidar, sweeps, TURN_SECONDS),) if sweeps else ()
+    lidars = (LogLidar("velodyne", ego_from_lidar, sweeps, _turn_seconds(drive)),) if sweeps else ()
 
     tracks: tuple[Track, ...] = ()
     if (tracklet_file := drive / "tracklet_labels.xml").exists():
@@ -83,6 +83,13 @@ class _Clock:
         path = self._drive / stream / "timestamps.txt"
         stamps = read_timestamps(path, len(self.frame_times), repeats=repeats)
         return {frame: (stamp - self._start_ns) / 1e9 for frame, stamp in stamps.items()}
+
+
+def _turn_seconds(drive: Path) -> float:
+    """A simulator's sweeps, as in our own exports, may end when they start."""
+    ends = [drive / "velodyne_points" / f"timestamps_{end}.txt" for end in ("start", "end")]
+    texts = [read_text(path, "list of times").strip() for path in ends if path.is_file()]
+    return 0.0 if len(texts) == len(ends) and texts[0] == texts[1] != "" else TURN_SECONDS
 
 
 def _camera_names(drive: Path) -> list[str]:
