@@ -180,6 +180,15 @@ def test_a_stopped_render_keeps_its_frames_and_says_so(scene_file, tmp_path, sto
     assert {path.name[0] + path.suffix for path in (tmp_path / "out").rglob("*.*")} == {"0.png"}
 
 
+def test_ctrl_c_inside_a_binding_is_no_fault(scene_file, tmp_path, monkeypatch, capsys):
+    def interrupted(*_):
+        raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+
+    monkeypatch.setattr("real2sim.stage.read.read_view", interrupted)
+    assert main(["render", str(scene_file), "-o", str(tmp_path / "out")]) == 1
+    assert capsys.readouterr().err == "error: interrupted; every file that was finished is kept\n"
+
+
 def test_help_loads_nothing_heavy_and_editing_and_rendering_load_no_torch(scene_file):
     script = """
 import sys

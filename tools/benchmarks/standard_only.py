@@ -12,12 +12,12 @@ from pxr import Usd
 
 from real2sim import evaluate_scene
 from real2sim.stage.opening import quiet_usd
-from real2sim.stage.schema import RECORDED_SHADOW_API, SHADOW_API, has_api
+from real2sim.stage.schema import ECHOES_API, RECORDED_SHADOW_API, SHADOW_API, has_api
 
 _NEEDED_TO_SCORE = ("frameNumbers", "frameTimes", "heldOutFrames", "sensorName", "resolution", "trained")
 """They say which picture belongs to which image, and change none."""
-_DRAWN_DIFFERENTLY = (SHADOW_API, RECORDED_SHADOW_API)
-"""Without these, a recorded shadow is splats like any other, and none is cast."""
+_DRAWN_DIFFERENTLY = (SHADOW_API, RECORDED_SHADOW_API, ECHOES_API)
+"""Without these, a recorded shadow is splats like any other, none is cast, and beams meet only splats."""
 
 
 def without_our_attributes(scene: Path, output: Path) -> Path:

@@ -52,7 +52,8 @@ def _explain(error: BaseException) -> tuple[str, int]:
     if isinstance(error, _UsageError):
         hint = f" (see {error.ctx.command_path} --help)" if error.ctx else ""
         return error.format_message().rstrip(".") + hint, BAD_INPUT
-    if isinstance(error, Interrupted | KeyboardInterrupt):
+    # Inside USD's bindings, Ctrl-C becomes a SystemError.
+    if isinstance(error, Interrupted | KeyboardInterrupt) or isinstance(error.__cause__, KeyboardInterrupt):
         return "interrupted; every file that was finished is kept", FAILED
     if isinstance(error, OSError):
         return (f"{error.filename}: {error.strerror}" if error.filename else str(error)), FAILED

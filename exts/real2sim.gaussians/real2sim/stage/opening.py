@@ -14,7 +14,7 @@ from real2sim.support.files import atomic_output
 
 USD_SUFFIXES = (".usdz", ".usda", ".usdc", ".usd")
 
-_GRAMMAR_RULE = re.compile(r" matching pxr.*?(?= at ')")
+_GRAMMAR_RULE = re.compile(r" matching pxr.*?(?= at ')", re.IGNORECASE)
 """The C++ type that USD's parser names, which can be longer than the whole message may be."""
 
 _log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from real2sim.scene.gaussians import Gaussians
 from real2sim.scene.unseen import surface_normals, unseen_surfaces
 from real2sim.stage.schema import ECHOES_API, apply_api, authored
 from real2sim.stage.space import source_name
-from real2sim.stage.splats import ECHOES, extent, half_vectors, vectors
+from real2sim.stage.splats import ECHOES, half_vectors, vectors
 from real2sim.support.errors import InputError
 
 
@@ -18,7 +18,7 @@ def define_unseen(stage: Usd.Stage, path: Sdf.Path, surfaces: Gaussians) -> None
     points.CreatePointsAttr(vectors(surfaces.means))
     points.CreateNormalsAttr(vectors(surface_normals(surfaces)))
     points.CreateWidthsAttr(Vt.FloatArray.FromNumpy(2 * surfaces.scales[:, 0]))
-    points.CreateExtentAttr(vectors(extent(surfaces)))
+    points.CreateExtentAttr(UsdGeom.Boundable.ComputeExtentFromPlugins(points, Usd.TimeCode.Default()))
     apply_api(points.GetPrim(), ECHOES_API, {ECHOES: half_vectors(surfaces.echoes)})
 
 
