@@ -22,7 +22,7 @@ $(HYDRA)/usd.stamp:
 # Not the whole of our dependencies: usd-core would shadow this USD, and drawing needs no torch.
 $(HYDRA)/ready.stamp: $(HYDRA)/usd.stamp constraints.txt make/hydra.mk
 	$(HYDRA_PYTHON) -m pip install --quiet --no-compile --constraint constraints.txt \
-		av numpy opencv-python-headless pillow pydantic pytest scipy warp-lang
+		av numpy opencv-python-headless pillow pydantic pytest pyyaml scipy warp-lang
 	echo ../../../../../../exts/real2sim.gaussians > "$(HYDRA_ENV)/lib/python3.11/site-packages/real2sim.pth"
 	cmake -S tests/hydra -B $(HYDRA)/cmake -DCMAKE_BUILD_TYPE=MinSizeRel -DUSD_ROOT="$(HYDRA_ENV)" \
 		-DPython3_EXECUTABLE=$(HYDRA_PYTHON) -DCMAKE_INSTALL_PREFIX="$(HYDRA_ENV)/plugin/usd"

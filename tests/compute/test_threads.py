@@ -1,8 +1,12 @@
+import subprocess
+import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from real2sim.compute.threads import free_threads, on_half_the_cores
+from real2sim.compute.threads import free_threads, on_half_the_cores, on_threads
 
 
 def test_cores_that_are_set_aside_are_left_alone_until_their_work_ends(monkeypatch):
@@ -12,3 +16,53 @@ def test_cores_that_are_set_aside_are_left_alone_until_their_work_ends(monkeypat
         with pytest.raises(ZeroDivisionError):
             on_half_the_cores(lambda: 1 / 0)
         assert other.submit(free_threads).result() >= 5
+
+
+def test_an_error_on_any_thread_is_raised_once_none_is_at_work():
+    for failing in range(3):
+        all_in, ended = threading.Barrier(3), []
+
+        def work(worker, failing=failing, all_in=all_in, ended=ended):
+            all_in.wait(10)
+            if worker == failing:
+                raise KeyboardInterrupt
+            time.sleep(0.02)
+            ended.append(worker)
+
+        with pytest.raises(KeyboardInterrupt):
+            on_threads(work, 3)
+        assert set(ended) == {0, 1, 2} - {failing}
+
+
+def test_helpers_that_wait_are_dismissed_when_the_first_fails():
+    dismissed, started, seen = threading.Event(), threading.Event(), []
+
+    def work(worker):
+        if not worker:
+            started.wait(10)
+            raise KeyboardInterrupt
+        started.set()
+        seen.append(dismissed.wait(10))
+
+    with pytest.raises(KeyboardInterrupt):
+        on_threads(work, 2, dismissed.set)
+    assert seen == [True]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends POSIX signals")
+def test_ctrl_c_at_any_instant_leaves_no_lock_held():
+    script = """
+import random, signal
+from real2sim.compute.threads import on_threads
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+on_threads(int, 2)
+random.seed(0)
+for _ in range(2000):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-4, 5e-4))
+        while True:
+            on_threads(int, 2)
+    except KeyboardInterrupt:
+        pass
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)

@@ -3,10 +3,12 @@
 import os
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from queue import SimpleQueue
 from typing import TypeVar
 
+from real2sim.compute.errands import Errand, start_runner
 from real2sim.support.errors import InputError
 
 _Item = TypeVar("_Item")
@@ -14,6 +16,7 @@ _Result = TypeVar("_Result")
 
 MAX_THREADS = 256
 
+_idle_helpers: list[SimpleQueue[Errand | None]] = []
 _set_aside: dict[int, int] = {}
 """By a thread's identity, the cores that are its own."""
 
@@ -45,24 +48,36 @@ def on_half_the_cores(work: Callable[[], _Result]) -> _Result:
         del _set_aside[threading.get_ident()]
 
 
-@cache
-def _helpers() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="real2sim")
-
-
-def on_threads(work: Callable[[int], object], threads: int) -> None:
+def on_threads(
+    work: Callable[[int], object], threads: int, dismiss: Callable[[], object] = lambda: None
+) -> None:
     """Run `work(0)` to `work(threads - 1)` side by side, the first on the calling thread.
 
     It returns or raises only when all have ended, so on Ctrl-C no kernel outlives the arrays it was given.
+    `dismiss` is called, perhaps twice, before it waits for the others, whatever became of the first.
     """
-    others = [_helpers().submit(work, worker) for worker in range(1, threads)]
+    others = [(_idle_helper(), Errand(partial(work, worker))) for worker in range(1, threads)]
     try:
+        for helper, errand in others:
+            helper.put(errand)
         work(0)
-        for other in others:
-            other.result()
-    except BaseException:
-        wait(others)
-        raise
+        dismiss()
+        for _, errand in others:
+            errand.finish()
+    finally:
+        dismiss()
+        for helper, errand in others:
+            errand.withdraw()
+            _idle_helpers.append(helper)
+
+
+def _idle_helper() -> SimpleQueue[Errand | None]:
+    try:
+        return _idle_helpers.pop()
+    except IndexError:
+        helper: SimpleQueue[Errand | None] = SimpleQueue()
+        start_runner(helper, "real2sim")
+        return helper
 
 
 def parallel_map(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -76,18 +77,13 @@ class TunedStepper:
     def attend(self, work: Callable[[], object]) -> None:
         def share(worker: int) -> None:
             if worker:
-                return _LIBRARY.run("stand_by", self._arguments, 1, 1)
-            try:
+                _LIBRARY.run("stand_by", self._arguments, 1, 1)
+            else:
                 work()
-            finally:
-                self._arguments.set(wanted=0)
 
         _LIBRARY.load()
-        try:
-            self._arguments.set(wanted=1)
-            on_threads(share, min(self._threads, len(self._grids)))
-        finally:  # Ctrl-C may come once the helpers have started, and before `work` has.
-            self._arguments.set(wanted=0)
+        self._arguments.set(wanted=1)
+        on_threads(share, min(self._threads, len(self._grids)), partial(self._arguments.set, wanted=0))
 
 
 class WarpStepper:
