@@ -64,5 +64,7 @@ for _ in range(2000):
             on_threads(int, 2)
     except KeyboardInterrupt:
         pass
+    except RuntimeError as error:  # Python's own, from the start of a thread.
+        assert isinstance(error.__context__, KeyboardInterrupt)
 """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120)

@@ -52,11 +52,14 @@ def _explain(error: BaseException) -> tuple[str, int]:
     if isinstance(error, _UsageError):
         hint = f" (see {error.ctx.command_path} --help)" if error.ctx else ""
         return error.format_message().rstrip(".") + hint, BAD_INPUT
-    # Inside USD's bindings, Ctrl-C becomes a SystemError.
-    if isinstance(error, Interrupted | KeyboardInterrupt) or isinstance(error.__cause__, KeyboardInterrupt):
-        return "interrupted; every file that was finished is kept", FAILED
     if isinstance(error, OSError):
         return (f"{error.filename}: {error.strerror}" if error.filename else str(error)), FAILED
+    # Inside USD's bindings, or while a thread starts, Ctrl-C turns into another error.
+    if any(
+        isinstance(each, Interrupted | KeyboardInterrupt)
+        for each in (error, error.__cause__, error.__context__)
+    ):
+        return "interrupted; every file that was finished is kept", FAILED
     if isinstance(error, MemoryError):
         return "out of memory", FAILED
     traceback.print_exception(error)

@@ -11,6 +11,7 @@ from real2sim.scene.vehicles.surface import Faces
 from real2sim.support.arrays import Array
 
 _CAR_VOLUME = 13.0
+_CLEARANCE = 0.01
 _MARGIN = 0.32
 """Metres of lattice around the bodywork's box, which take in its mirrors."""
 
@@ -26,6 +27,8 @@ def left_half(body: Bodywork, step: float) -> Mesh:
     high = np.array([body.length / 2, body.width / 2, body.height]) + _MARGIN
     x, y, z = (np.arange(a, b, step, dtype=np.float32) for a, b in zip(low, high, strict=True))
     field = Faces(body, x[:, None, None], y[:, None], z).whole
+    # A surface right through a node would put several vertices in one place, which validators object to.
+    field = np.copysign(np.maximum(np.abs(field), _CLEARANCE * step), field)
     vertices, triangles, _, _ = marching_cubes(field, 0.0, allow_degenerate=True)
     return Mesh((vertices * step + low).astype(np.float32), triangles.astype(np.int32))
 
