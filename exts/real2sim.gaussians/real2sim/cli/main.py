@@ -1,6 +1,7 @@
 """The entry point: one result or one error line, and an exit code."""
 
 import dataclasses
+import io
 import json
 import math
 import os
@@ -67,9 +68,10 @@ def _explain(error: BaseException) -> tuple[str, int]:
 
 
 def _print(text: str) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A host may have put its own in its place.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        encoding = sys.stdout.encoding or "utf-8"
-        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        print(text, flush=True)
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would otherwise complain when it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -33,10 +33,9 @@ def thread_count() -> int:
 
 def free_threads() -> int:
     """How many the calling thread's next kernel should take. More would only wait for each other."""
-    shares = _set_aside.copy()
-    return shares.get(threading.get_ident()) or (
-        max(1, thread_count() - sum(shares.values())) if shares else MAX_THREADS
-    )
+    if not (shares := _set_aside.copy()):
+        return MAX_THREADS
+    return shares.get(threading.get_ident()) or max(1, thread_count() - sum(shares.values()))
 
 
 def on_half_the_cores(work: Callable[[], _Result]) -> _Result:

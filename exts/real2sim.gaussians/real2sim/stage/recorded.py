@@ -1,7 +1,5 @@
 """Where an actor was recorded, and from where. What was learned of that light holds only near there."""
 
-import math
-
 import numpy as np
 from pxr import Usd, Vt
 
@@ -51,9 +49,7 @@ class Recorded:
         row, world_from_scene = before + share * (after - before), placings.world_from(self._scene)
         probes, eye = row[: _PROBES.size], row[_PROBES.size :]
         apart = world_from_scene @ probes.reshape(_PROBES.shape) - world_from_splats @ _PROBES
-        metres = math.sqrt((apart * apart).sum(axis=0).max()) / max(
-            math.hypot(*world_from_scene[:3, 0]), 1e-12
-        )
+        metres = np.linalg.norm(apart, axis=0).max() / max(np.linalg.norm(world_from_scene[:3, 0]), 1e-12)
         return (
             (float(np.interp(metres, (_NEAR, _FAR), (1, 0))), eye)
             if np.isfinite(metres + eye.sum())

@@ -1,6 +1,7 @@
 """Between a stage's units, axes and time codes, and our metres, Z up and seconds."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 from pxr import Gf, Sdf, Usd, UsdGeom
@@ -69,8 +70,12 @@ class Placings:
         sides = sum(not Gf.IsClose(now, side, _STILL) for side in (before, after))
         if not (sides and now.GetDeterminant()):
             return np.zeros((4, 4))
-        stage_from_world = Gf.Matrix4d(self._units.T.tolist()).GetInverse()
-        return self._in_world(prim, stage_from_world * now.GetInverse() * (after - before)) / (sides * _BLINK)
+        change = self._stage_from_world * now.GetInverse() * (after - before)
+        return self._in_world(prim, change) / (sides * _BLINK)
+
+    @cached_property
+    def _stage_from_world(self) -> Gf.Matrix4d:
+        return Gf.Matrix4d(self._units.T.tolist()).GetInverse()
 
     def _stage_from(self, prim: Usd.Prim, later: float) -> Gf.Matrix4d:
         if later not in self._caches:
