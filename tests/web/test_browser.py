@@ -351,7 +351,7 @@ def test_a_mesh_is_inserted_by_name_or_by_upload_and_saved_with_the_layer(serve,
     user.page.locator("input[type=file]").first.set_input_files(crate.rename(tmp_path / "gift.glb"))
     expect(user.field("Selected")).to_have_value("gift")
     user.presses("Save")
-    user.reads("Saved")
+    user.reads(f"Saved {tmp_path / 'street_edit.usda'}")
     saved = real2sim.SceneStage.open(tmp_path / "street_edit.usda")
     assert [actor.name for actor in saved.actors] == ["car_0", "car_1", "gift"]
     assert len(list((tmp_path / "street_edit.assets").iterdir())) == 1
