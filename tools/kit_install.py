@@ -18,8 +18,18 @@ KIT_PYTHON = "3.12"
 
 FROM_KIT = {"numpy", "pillow", "usd-core", "warp-lang"}
 """A second copy of any of these in Kit's process would shadow Kit's, or clash with it."""
-NOT_IN_KIT = {"google-crc32c", "matplotlib", "protobuf", "pyarrow", "viser"}
-"""Only crash tests' plots, drive logs and the browser editor use these."""
+NOT_IN_KIT = {
+    "cloudpickle",
+    "filelock",
+    "google-crc32c",
+    "gymnasium",
+    "jinja2",
+    "matplotlib",
+    "protobuf",
+    "pyarrow",
+    "viser",
+}
+"""Only crash tests' plots, drive logs, scenarios and the browser editor use these."""
 RECEIPT = "real2sim-wheels.txt"
 """Lists what was installed, and marks the folder as one that may be replaced."""
 

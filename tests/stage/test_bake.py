@@ -18,7 +18,7 @@ from real2sim import (
     Vector,
     edit_scene,
 )
-from real2sim.physics.run import Run
+from real2sim.physics.run import staged_run
 from real2sim.physics.simulate import simulate_scene
 from real2sim.physics.skin import FOLD_HEIGHT
 from real2sim.scene.poses import transform_points
@@ -142,7 +142,7 @@ def test_the_wreck_stays_after_its_track_has_ended(crash, edited):
 
 
 def test_few_keys_give_the_shape_of_every_tick(crash, edited):
-    run, baked = Run(SceneStage.open(edited), start=START, device="cpu"), SceneStage.open(crash.layer)
+    run, baked = staged_run(SceneStage.open(edited), start=START, device="cpu"), SceneStage.open(crash.layer)
     body = run.world.participants[0].body
     while run.world.ticks < 60:
         run.run_to(run.world.ticks + 1)

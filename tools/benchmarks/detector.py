@@ -17,6 +17,7 @@ from transformers import pipeline
 from real2sim import Rotate, SceneStage, edit_scene, open_renderer
 from real2sim.export.turntable import HEADINGS
 from real2sim.support.arrays import Array
+from tools.benchmarks.small_detector import overlap
 
 MODEL = "facebook/detr-resnet-50"
 VEHICLES = ("car", "truck", "bus")
@@ -36,11 +37,6 @@ def turned(scene: Path, actor: str, degrees: float, time_s: float) -> tuple[Arra
         frame = open_renderer().render(stage.snapshot(time_s), view, labels=True)
         rows, columns = np.nonzero(np.asarray(frame.instance) == stage.actor(actor).instance)
     return frame.rgb, np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1])
-
-
-def overlap(a: Array, b: Array) -> float:
-    both = np.prod((np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])).clip(min=0))
-    return float(both / (np.prod(a[2:] - a[:2]) + np.prod(b[2:] - b[:2]) - both))
 
 
 def main(actor: str, sheet: Path, scenes: list[Path], time: float = 1.0) -> None:

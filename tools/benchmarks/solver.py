@@ -20,7 +20,7 @@ from real2sim.jobs.crash_hall import crash_hall, painted_vehicle
 from real2sim.physics.body import Launch
 from real2sim.physics.dynamics.state import TICK
 from real2sim.physics.mpm import layout
-from real2sim.physics.run import Run, ticks_in
+from real2sim.physics.run import staged_run, ticks_in
 from real2sim.physics.solver import Solver
 from real2sim.physics.structure import convex_solid, uniform_structure
 from real2sim.scene.ground import level_ground
@@ -120,7 +120,7 @@ def traffic(hall: Path, name: str, device: str) -> None:
 def play(layer: Path, device: str, names: Sequence[str] = ()) -> tuple[float, float]:
     """The seconds that it takes to set up, and then to step."""
     began = time.perf_counter()
-    run = Run(SceneStage.open(layer), start=0.0, device=device, actors=names)
+    run = staged_run(SceneStage.open(layer), start=0.0, device=device, actors=names)
     ready = time.perf_counter()
     run.run_to(ticks_in(SECONDS))
     return ready - began, time.perf_counter() - ready

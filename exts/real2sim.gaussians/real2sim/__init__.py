@@ -21,11 +21,17 @@ if TYPE_CHECKING:
     from real2sim.jobs.evaluation import evaluate_scene
     from real2sim.jobs.inspection import inspect_path
     from real2sim.jobs.log_inspection import inspect_log
+    from real2sim.jobs.many_logs import reconstruct_logs
     from real2sim.jobs.rig_writing import write_rig
     from real2sim.logs.read import read_log
     from real2sim.physics.simulate import simulate_scene
     from real2sim.reconstruct.job import reconstruct_scene
     from real2sim.render.select import open_renderer
+    from real2sim.scenario.compiling import compile_scenario
+    from real2sim.scenario.document import Scenario
+    from real2sim.scenario.loop.env import DrivingEnv
+    from real2sim.scenario.results.plan_view import map_roads
+    from real2sim.scenario.sweeps.job import run_scenario
     from real2sim.scene.materials import Material, VehicleMaterial
     from real2sim.scene.weather import Weather, weather_preset
     from real2sim.sensors.classes import CLASSES
@@ -57,6 +63,7 @@ __all__ = [
     "CLASSES",
     "AddWall",
     "Bend",
+    "DrivingEnv",
     "Duplicate",
     "InputError",
     "Insert",
@@ -65,6 +72,7 @@ __all__ = [
     "Remove",
     "Retime",
     "Rotate",
+    "Scenario",
     "SceneStage",
     "Sensors",
     "SetMaterial",
@@ -77,6 +85,7 @@ __all__ = [
     "VideoWriter",
     "Weather",
     "calibrate_vehicle",
+    "compile_scenario",
     "convert_file",
     "crash_test",
     "diagnose",
@@ -87,12 +96,15 @@ __all__ = [
     "inspect_log",
     "inspect_path",
     "load_rig",
+    "map_roads",
     "material_preset",
     "open_renderer",
     "read_log",
+    "reconstruct_logs",
     "reconstruct_scene",
     "render_scene",
     "run_demo",
+    "run_scenario",
     "simulate_scene",
     "synthesize_log",
     "view_scene",
@@ -119,6 +131,12 @@ _HOMES = {
     "physics.simulate": ("simulate_scene",),
     "reconstruct.job": ("reconstruct_scene",),
     "render.select": ("open_renderer",),
+    "jobs.many_logs": ("reconstruct_logs",),
+    "scenario.compiling": ("compile_scenario",),
+    "scenario.document": ("Scenario",),
+    "scenario.loop.env": ("DrivingEnv",),
+    "scenario.results.plan_view": ("map_roads",),
+    "scenario.sweeps.job": ("run_scenario",),
     "scene.materials": ("Material", "VehicleMaterial"),
     "scene.weather": ("Weather", "weather_preset"),
     "sensors.classes": ("CLASSES",),

@@ -10,8 +10,9 @@ from typing import Annotated, Any
 
 import typer
 
-from real2sim.cli.console import start_warp_quietly, working_console
+from real2sim.cli.console import working_console
 from real2sim.cli.options import COMMON
+from real2sim.compute.descriptors import start_warp_quietly
 
 app = typer.Typer(
     help="Turn a recorded drive into an editable Gaussian-splat scene, crash its vehicles, and render it.",

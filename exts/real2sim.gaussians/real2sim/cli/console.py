@@ -1,21 +1,17 @@
 """What a command shows while it runs. All of it goes to stderr: stdout is for the result."""
 
 import logging
-import os
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from tempfile import TemporaryFile
 
-from real2sim.compute.devices import start_warp
+from real2sim.compute.descriptors import STDERR, STDOUT, redirected
 from real2sim.support.progress import Progress
 
-_STDOUT, _STDERR = 1, 2
 _FIRST_LINE_AFTER = 2.0
 _LINE_INTERVAL = 10.0
 """Seconds, for progress without a terminal."""
-_NO_DRIVER = b"Could not find or load the NVIDIA CUDA driver"
 
 
 @contextmanager
@@ -25,7 +21,7 @@ def working_console() -> Iterator[Progress]:
     logger.addHandler(handler)
     sys.stdout.flush()
     try:
-        with _redirected(_STDOUT, _STDERR), redirect_stdout(sys.stderr):
+        with redirected(STDOUT, STDERR), redirect_stdout(sys.stderr):
             if sys.stderr.isatty():
                 with _bars() as progress:
                     yield progress
@@ -33,19 +29,6 @@ def working_console() -> Iterator[Progress]:
                 yield ProgressLines()
     finally:
         logger.removeHandler(handler)
-
-
-def start_warp_quietly() -> None:
-    """Warp's native library reports a missing CUDA driver, which is no fault on a machine without a GPU."""
-    with TemporaryFile() as said:
-        try:
-            with _redirected(_STDERR, said.fileno()):
-                start_warp()
-        finally:
-            said.seek(0)
-            sys.stderr.write(
-                b"".join(line for line in said if _NO_DRIVER not in line).decode(errors="replace")
-            )
 
 
 class ProgressLines:
@@ -109,15 +92,3 @@ def _bars() -> Iterator[Progress]:
     finally:
         if bars.tasks:
             bars.stop()
-
-
-@contextmanager
-def _redirected(descriptor: int, target: int) -> Iterator[None]:
-    """At the level of file descriptors, which native code writes to."""
-    saved = os.dup(descriptor)
-    os.dup2(target, descriptor)
-    try:
-        yield
-    finally:
-        os.dup2(saved, descriptor)
-        os.close(saved)

@@ -19,6 +19,9 @@ Sequence = Annotated[str | None, Option(metavar="NAME", help="Which log, where t
 Frames = Annotated[str | None, Option(metavar="A:B", help="The log's frames from A up to, not including, B.")]
 Cameras = Annotated[str | None, Option(metavar="A,B", help="The cameras to use.")]
 Minutes = Annotated[float | None, Option(metavar="M", help="A bound on the time of the whole command.")]
+Steps = Annotated[int | None, Option(metavar="N", help="Train for at most N steps.")]
+Downscale = Annotated[int | None, Option(metavar="N", help="Train on images N times smaller.")]
+Preset = Annotated[str | None, Option(metavar="NAME", help="gpu: the papers' scale, on CUDA.")]
 Holdout = Annotated[
     int | None, Option(metavar="N", help="Hold out each frame whose index is N-1 modulo N, for scoring.")
 ]
@@ -30,6 +33,8 @@ Rig = Annotated[
     str | None, Option(metavar="FILE", help="Other sensors: a YAML file, or suv, sedan or surround.")
 ]
 Weather = Annotated[str | None, Option(metavar="NAME", help="clear, dusk, night, fog, rain or night-rain.")]
+Workers = Annotated[int | None, Option(metavar="N", help="How many processes work at once.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Ray cluster: HOST:PORT, or auto.")]
 Cell = Annotated[float | None, Option(metavar="M", help="The grid's spacing; by default 0.2 m.")]
 Mass = Annotated[float | None, Option(metavar="KG", help="By default, the vehicle's own.")]
 Speed = Annotated[

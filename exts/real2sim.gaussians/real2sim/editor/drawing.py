@@ -36,8 +36,9 @@ class Drawing:
         """`view` is the request's, at any size. A plain picture stays on the device that drew it."""
         extras, frame, legend = request.extras, None, Legend()
         if request.colouring.measures and extras.instant:
-            frame = self.presenter.render(extras.instant.snapshot, view, labels=True)
-            rgb, legend = self._measured(request, view, frame)
+            measured = extras.instant.snapshot.seen_from(view.world_from_camera[:3, 3])
+            frame = self.presenter.render(measured, view, labels=True)
+            rgb, legend = self._measured(request, measured, view, frame)
             pixels = opaque(rgb)
         elif extras.conditions:
             frame = self._painter.render(snapshot, view, extras.conditions, labels=True)
@@ -69,14 +70,16 @@ class Drawing:
             return self._trust.tinted(snapshot, view.world_from_camera[:3, 3]), Legend(trust.LEGEND)
         return snapshot, Legend()
 
-    def _measured(self, request: Request, view: View, frame: Frame) -> false_colours.Shown:
+    def _measured(
+        self, request: Request, snapshot: Snapshot, view: View, frame: Frame
+    ) -> false_colours.Shown:
         instant, depth, instance = request.extras.instant, frame.depth, frame.instance
         assert instant is not None and depth is not None and instance is not None
         match request.colouring:
             case Colouring.DEPTH:
                 return false_colours.depth_picture(depth)
             case Colouring.NORMALS:
-                normals = self._normals.draw(self.presenter, instant.snapshot, view, frame)
+                normals = self._normals.draw(self.presenter, snapshot, view, frame)
                 return false_colours.normals_picture(normals, depth)
             case Colouring.INSTANCES:
                 return false_colours.instance_picture(frame.rgb, instance, instant.boxes)
@@ -84,9 +87,7 @@ class Drawing:
                 labels = {box.instance: box.label for box in instant.boxes}
                 return false_colours.class_picture(class_image(view, depth, instance, labels, instant.ground))
             case Colouring.FLOW if drift := request.extras.drift:
-                return false_colours.flow_picture(
-                    _flow(Sight(instant.snapshot, view, depth, instance), drift)
-                )
+                return false_colours.flow_picture(_flow(Sight(snapshot, view, depth, instance), drift))
             case Colouring.FLOW:
                 return frame.rgb, Legend("Step or play, to see the flow of this simulation.")
             case _:

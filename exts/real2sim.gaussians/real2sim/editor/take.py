@@ -12,7 +12,7 @@ from real2sim.editor.frozen import Frozen
 from real2sim.physics.dynamics.state import TICK
 from real2sim.physics.limits import check_simulation
 from real2sim.physics.readout import Readout
-from real2sim.physics.run import DEFAULT_CELL, GRAVITY, Run, ticks_in
+from real2sim.physics.run import DEFAULT_CELL, GRAVITY, Run, staged_run, ticks_in
 from real2sim.stage.shapes import Shape
 from real2sim.stage.space import world_from_prim
 from real2sim.support.arrays import Array
@@ -80,4 +80,4 @@ class Take:
     def _run(self) -> Run:
         scene, duration = self.frozen.open(), max(self._end - self.start, TICK)
         check_simulation(scene, start=self.start, duration=duration, gravity=GRAVITY, cell=DEFAULT_CELL)
-        return Run(scene, start=self.start, cell=DEFAULT_CELL, device=self._device)
+        return staged_run(scene, start=self.start, cell=DEFAULT_CELL, device=self._device)

@@ -85,6 +85,7 @@ class Viewport:
 
         An `occluder` counts as unchanged for as long as it is the same object.
         """
+        snapshot = snapshot and snapshot.seen_from(view.world_from_camera[:3, 3])
         request, last = Request(snapshot, view, occluder, self.colouring, extras), self._request
         if not (last and request.has_view_of(last) and request.has_scene_of(last)):
             with self._wake:

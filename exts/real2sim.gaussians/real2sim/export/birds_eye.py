@@ -13,7 +13,7 @@ from real2sim.sensors.boxes import Box
 from real2sim.sensors.lidar.sweeping import Sweep
 from real2sim.support.arrays import Array
 
-_ALONG, _LEAST_ACROSS = 120.0, 34.0
+_LEAST_ACROSS = 34.0
 """Metres in view."""
 _UNDER_TREES = 3.5
 """Metres above the ego's origin. Higher returns would cover the street."""
@@ -31,11 +31,15 @@ _BOX_TINT = 0.22
 
 
 def birds_eye(
-    sweeps: Iterable[Sweep], boxes: Sequence[Box], world_from_ego: Array, size: tuple[int, int]
+    sweeps: Iterable[Sweep],
+    boxes: Sequence[Box],
+    world_from_ego: Array,
+    size: tuple[int, int],
+    along: float = 120.0,
 ) -> Array:
-    """[H, W, 3] uint8, for a `size` of W and H."""
+    """[H, W, 3] uint8, for a `size` of W and H, with at least `along` metres of the road in view."""
     width, height = size
-    scale, middle = min(width / _ALONG, height / _LEAST_ACROSS), np.array(size) / 2
+    scale, middle = min(width / along, height / _LEAST_ACROSS), np.array(size) / 2
     heading = Rotation.from_euler("z", np.arctan2(world_from_ego[1, 0], world_from_ego[0, 0]))
     level_from_world = np.linalg.inv(rigid(heading, world_from_ego[:3, 3]))
 

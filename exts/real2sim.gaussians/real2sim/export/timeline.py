@@ -7,6 +7,7 @@ import numpy as np
 
 from real2sim.export.video import MAX_FPS, MIN_FPS
 from real2sim.stage.read import MAX_FRAMES, SceneStage
+from real2sim.stage.runs import run_steps
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
 
@@ -54,9 +55,10 @@ def plan_timeline(
 
     rate = fps * slow_motion
     # A duration is half-open, so that spans join. Otherwise the last instant is included.
-    span = duration or (scene.duration if frames is None else recorded.times[-1]) - start
+    end = scene.duration if frames is None and run_steps(scene) is None else recorded.times[-1]
+    span = duration or end - start
     if span < 0:
-        raise InputError(f"--start {start:g}: {scene.source} ends at {scene.duration:g} s; add --duration")
+        raise InputError(f"--start {start:g}: {scene.source} ends at {end:g} s; add --duration")
     if not span * rate <= MAX_FRAMES:
         raise InputError(f"{span:g} s at {rate:g} frames a second is over the limit of {MAX_FRAMES:,} frames")
     count = max(1, math.ceil(span * rate - 1e-6)) if duration else math.floor(span * rate + 1e-6) + 1
@@ -64,11 +66,14 @@ def plan_timeline(
 
 
 def _recorded(scene: SceneStage, frames: slice | None) -> Timeline:
-    numbers, times = np.array(scene.frame_numbers), scene.frame_times
+    """The steps of a scenario's run take the place of the log's frames."""
+    steps = run_steps(scene)
+    times = scene.frame_times if steps is None else steps
+    numbers = np.array(scene.frame_numbers if steps is None else range(len(steps)))
     interval = float(np.median(np.diff(times))) if len(times) > 1 else 0.0
     fps = min(max(1 / interval, MIN_FPS), MAX_FPS) if interval > 0 else DEFAULT_FPS
     if frames is None:
-        return Timeline(scene.frame_numbers, times, fps)
+        return Timeline(tuple(numbers.tolist()), times, fps)
     if frames.step not in (None, 1):
         raise InputError(f"frames {frames}: a step is not supported")
     first = numbers.min() if frames.start is None else frames.start

@@ -15,7 +15,7 @@ from real2sim.jobs.editing import edit_scene
 from real2sim.physics.barrier.pulse import Pulse, PulseFigures
 from real2sim.physics.barrier.trial import RUN_UP, Trial, measure_trial
 from real2sim.physics.building import actor_structure, undamaged
-from real2sim.physics.run import DEFAULT_CELL, Run, ticks_in
+from real2sim.physics.run import DEFAULT_CELL, staged_run, ticks_in
 from real2sim.scene.materials import AnyMaterial
 from real2sim.scene.model import Actor
 from real2sim.scene.vehicles.bodywork import is_vehicle
@@ -154,7 +154,7 @@ def _run(
         ),
     )
     setup = SceneStage.open(edit_scene(folder / _HALL, edits, folder / _SETUP))
-    run, ticks = Run(setup, start=0.0, cell=cell, device=device), ticks_in(DURATION)
+    run, ticks = staged_run(setup, start=0.0, cell=cell, device=device), ticks_in(DURATION)
 
     def step() -> int:
         before = run.world.ticks

@@ -35,7 +35,7 @@ def one_of(choices: type[StrEnum]) -> Callable[[Any], StrEnum]:
     """A validator that takes any case, and passes over hyphens."""
 
     def chosen(value: Any) -> StrEnum:
-        word = value.lower().replace("-", "") if isinstance(value, str) else ""
+        word = value.lower().replace("-", "").replace(" ", "_") if isinstance(value, str) else ""
         if word not in (known := [choice.value for choice in choices]):
             nearest = "".join(
                 f"; did you mean {each!r}?" for each in difflib.get_close_matches(word[:64], known, 1)
@@ -59,7 +59,7 @@ def read_document(path: Path, model: type[_Document], what: str) -> _Document:
     return validate_document(document, path, model, what)
 
 
-def validate_document(document: Any, path: Path, model: type[_Document], what: str) -> _Document:
+def validate_document(document: Any, path: object, model: type[_Document], what: str) -> _Document:
     """Parsed JSON as a `model`, or an `InputError` naming the first key at fault."""
     (name,), (readable,) = (get_args(model.model_fields[key].annotation) for key in ("format", "version"))
     if not isinstance(document, dict) or document.get("format") != name:

@@ -16,7 +16,7 @@ _MAX_KEYS = 1000
 _MERGE, _NULL = "tag:yaml.org,2002:merge", "tag:yaml.org,2002:null"
 
 
-def _spelt(text: Any) -> Any:
+def spelt(text: Any) -> Any:
     return text.strip().lower().replace("-", "_").replace(" ", "_") if isinstance(text, str) else text
 
 
@@ -30,8 +30,8 @@ class TypedEntry(Entry):
     def _fold_keys(cls, value: Any) -> Any:
         if not isinstance(value, dict):
             return value
-        refuse_repeats("key", map(_spelt, value))
-        return {str(_spelt(key)): each for key, each in value.items() if each not in ("", None)}
+        refuse_repeats("key", map(spelt, value))
+        return {str(spelt(key)): each for key, each in value.items() if each not in ("", None)}
 
 
 _Document = TypeVar("_Document", bound=TypedEntry)
@@ -55,7 +55,7 @@ class _Loader(yaml.SafeLoader):
 
 
 def read_yaml(path: Path, model: type[_Document], what: str) -> _Document:
-    """The file `path`, which holds a `what`. Without a `format` or a `version`, it has the model's first."""
+    """The file `path`, which holds a `what`."""
     text = read_text(path, what, MAX_YAML_BYTES)
     try:
         document = yaml.load(text.expandtabs(2), _Loader)
@@ -66,8 +66,14 @@ def read_yaml(path: Path, model: type[_Document], what: str) -> _Document:
         raise InputError(f"{path}: is not valid YAML: {' '.join(str(error).split())[:200]}") from None
     if not isinstance(document, dict):
         raise InputError(f"{path}: is not a {what}, which is made of lines such as 'key: value'")
+    return typed_document(document, path, model, what)
+
+
+def typed_document(document: dict[Any, Any], where: object, model: type[_Document], what: str) -> _Document:
+    """Without a `format` or a `version`, it has the model's first."""
+    document = dict(document)
     header = {key: field.default for key, field in model.model_fields.items() if key in ("format", "version")}
-    for key in [key for key in document if _spelt(key) in header]:
+    for key in [key for key in document if spelt(key) in header]:
         value = str(document.pop(key)).strip().lower().removesuffix(".0")
-        header[_spelt(key)] = int(value) if value.isdecimal() and len(value) < 9 else value
-    return validate_document(document | header, path, model, what)
+        header[spelt(key)] = int(value) if value.isdecimal() and len(value) < 9 else value
+    return validate_document(document | header, where, model, what)

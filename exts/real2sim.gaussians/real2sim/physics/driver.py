@@ -19,12 +19,14 @@ PARKED_SPEED = 0.25
 """m/s. A vehicle that is slower, and is going nowhere, has its brakes on."""
 LOCKED = 100.0
 """m/s² of braking: more than any road gives."""
+MOST_THROTTLE, MOST_STEERING = 5.0, 0.65
+"""m/s², and radians of the front wheels."""
 
 _SMOOTHING = 0.2
 """Seconds before and after an instant over which a path's velocity and acceleration are measured."""
 _STIFFNESS, _DAMPING = 4.0, 4.0
 """m/s² for each metre, and each m/s, by which it is off its path."""
-_MOST_THROTTLE, _MOST_BRAKE, _MOST_CORNERING, _MOST_STEERING = 5.0, 7.0, 7.0, 0.65
+_MOST_BRAKE, _MOST_CORNERING = 7.0, 7.0
 
 
 class _Mark(NamedTuple):
@@ -58,9 +60,7 @@ class Driver:
         self._parked = step is None and (self._parked or abs(velocity) < PARKED_SPEED)
         if step is None or not self._wheelbase:
             return 0.0, 0.0, LOCKED * (self._parked or time_s >= self.hit_time + REACTION_TIME - 1e-6)
-        (x, y, z, w), heading = turn, _heading(turn)
-        rolling = math.copysign(ROLLING_RESISTANCE, (velocity / heading).real)
-        resistance = gravity * (rolling + 2 * (x * z - w * y))
+        resistance = gravity * resisted(turn, (velocity / (heading := _heading(turn))).real)
         return self._pursue(step, complex(place[0], place[1]), velocity, heading, resistance)
 
     def _step(self, time_s: float) -> int | None:
@@ -92,10 +92,10 @@ class Driver:
         speed, push = (velocity / heading).real, demand.real + resistance
         sideways = min(max(demand.imag, -_MOST_CORNERING), _MOST_CORNERING)
         steering = sideways * (self._wheelbase / max(speed * speed, 9.0) + UNDERSTEER)
-        steering = min(max(steering, -_MOST_STEERING), _MOST_STEERING)
+        steering = min(max(steering, -MOST_STEERING), MOST_STEERING)
         if push * speed < 0 and abs(speed) > PARKED_SPEED:
             return steering, 0.0, min(abs(push), _MOST_BRAKE)
-        return steering, min(max(push, -_MOST_THROTTLE), _MOST_THROTTLE), 0.0
+        return steering, min(max(push, -MOST_THROTTLE), MOST_THROTTLE), 0.0
 
 
 def drive(drivers: Sequence[Driver], time_s: float, rows: Array, gravity: float) -> None:
@@ -109,6 +109,12 @@ def drive(drivers: Sequence[Driver], time_s: float, rows: Array, gravity: float)
     rows["still"][rows["throttle"] != 0] = 0.0
     for index in np.flatnonzero(rows["guided"]).tolist():
         drivers[index].guide(time_s, rows[index])
+
+
+def resisted(turn: Iterable[float], speed: float) -> float:
+    """The share of its weight with which the slope and its tyres hold back a vehicle of that quaternion."""
+    x, y, z, w = turn
+    return math.copysign(ROLLING_RESISTANCE, speed) + 2 * (x * z - w * y)
 
 
 def _heading(turn: Iterable[float]) -> complex:

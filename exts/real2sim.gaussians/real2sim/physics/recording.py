@@ -129,6 +129,11 @@ class Recording:
         if self._spans[-1].readout is not self._recorder.readout:
             self._spans[-1] = self._spans[-1]._replace(readout=self._recorder.readout)
 
+    @property
+    def first_touched(self) -> str:
+        """The name of the actor, or the path of the obstacle, or else nothing."""
+        return next(iter(self._touched), "")
+
     def pose_at(self, tick: int) -> Array:
         """[4, 4] `world_from_body`."""
         span, row = self._span(tick)

@@ -9,7 +9,7 @@ from pxr import Sdf
 from real2sim.compute.devices import Device
 from real2sim.physics.dynamics.state import TICK
 from real2sim.physics.recording import Recording
-from real2sim.physics.world import World
+from real2sim.physics.world import StagedWorld, World
 from real2sim.stage.bake import BakedActor, bake_samples
 from real2sim.stage.read import SceneStage
 from real2sim.stage.shapes import Shape
@@ -24,24 +24,27 @@ def ticks_in(duration: float) -> int:
     return math.ceil(duration / TICK - 1e-6)
 
 
+def staged_run(
+    scene: SceneStage,
+    *,
+    start: float,
+    device: Device | str,
+    gravity: float = GRAVITY,
+    actors: Sequence[str] = (),
+    cell: float = DEFAULT_CELL,
+) -> "Run":
+    return Run(StagedWorld(scene, start=start, gravity=gravity, actors=actors, cell=cell, device=device))
+
+
 class Run:
-    def __init__(
-        self,
-        scene: SceneStage,
-        *,
-        start: float,
-        device: Device | str,
-        gravity: float = GRAVITY,
-        actors: Sequence[str] = (),
-        cell: float = DEFAULT_CELL,
-    ) -> None:
-        self.world = World(scene, start=start, gravity=gravity, actors=actors, cell=cell, device=device)
+    def __init__(self, world: World) -> None:
+        self.world = world
         self.recordings: list[Recording] = []
-        self._settings = {"start": float(start), "gravity": float(gravity), "cell": float(cell)}
         self._enrol()
 
     def run_to(self, tick: int) -> None:
         """It may go a few ticks further. Nothing that it computes depends on where it was asked to stop."""
+        self._enrol()
         while self.world.ticks < tick:
             stride = self.world.step()
             for recording in self.recordings:
@@ -51,8 +54,12 @@ class Run:
     def begun_before(self, tick: int) -> list[Recording]:
         return [recording for recording in self.recordings if recording.participant.first_tick < tick]
 
-    def samples(self, end: int, progress: Progress) -> Sdf.Layer:
-        """The bake until the tick `end`. Each shape is reported as it is made."""
+    def samples(self, end: int, progress: Progress, scene: SceneStage | None = None) -> Sdf.Layer:
+        """The bake until the tick `end`. Each shape is reported as it is made.
+
+        It goes over `scene`, for a world whose actors' paths were not on its own stage.
+        """
+        world, scene = self.world, scene or self.world.scene
         keys = {recording: recording.shape_keys(end) for recording in self.begun_before(end)}
         total = sum(map(len, keys.values()))
         done = iter(range(total))
@@ -62,9 +69,13 @@ class Run:
                 progress("Baking", next(done) / total)
                 yield shape
 
-        actors = [replace(baked, shapes=reported(baked)) for baked in (r.baked(end, keys[r]) for r in keys)]
-        settings = self._settings | {"duration": end * TICK}
-        return bake_samples(self.world.scene, actors, self.world.start + end * TICK, settings)
+        actors = [
+            replace(baked, actor=scene.actor(baked.actor.path), shapes=reported(baked))
+            for baked in (recording.baked(end, keys[recording]) for recording in keys)
+        ]
+        settings = {"start": world.start, "gravity": world.solver.gravity, "cell": world.solver.cell}
+        settings = {name: float(value) for name, value in settings.items()} | {"duration": end * TICK}
+        return bake_samples(scene, actors, world.start + end * TICK, settings)
 
     def _enrol(self) -> None:
         self.recordings += [

@@ -10,7 +10,7 @@ from real2sim.compute.devices import Device
 from real2sim.physics.dynamics.state import TICK
 from real2sim.physics.limits import check_simulation
 from real2sim.physics.recording import BodyResult
-from real2sim.physics.run import DEFAULT_CELL, GRAVITY, Run, ticks_in
+from real2sim.physics.run import DEFAULT_CELL, GRAVITY, staged_run, ticks_in
 from real2sim.physics.traffic import GLANCE
 from real2sim.stage.bake import read_bake_notes, write_bake
 from real2sim.stage.layers import check_layer_output
@@ -75,7 +75,7 @@ def simulate_scene(
         _log.warning("%s: what %s baked before %g s is kept, though it is stale", stage.source, stale, start)
 
     progress("Simulating", 0.0)
-    run = Run(stage, start=start, gravity=gravity, actors=chosen, cell=cell, device=device)
+    run = staged_run(stage, start=start, gravity=gravity, actors=chosen, cell=cell, device=device)
     ticks = ticks_in(duration)
     for tick in tracked(range(ticks), "Simulating", progress):
         run.run_to(tick + 1)

@@ -64,7 +64,7 @@ class Solver:
         self._stepper = (TunedStepper if device == "cpu" else WarpStepper)(
             store.state, store.matter, store.drives, cell
         )
-        self._ground = ground
+        self.ground = ground
         self._tile_rows: dict[tuple[int, int], int] = {}
         self._covered = np.zeros((0, 4))
         self._obstacles: Sequence[Collider] = ()
@@ -169,7 +169,7 @@ class Solver:
     def _tile_row(self, i: int, j: int) -> int:
         if (i, j) not in self._tile_rows:
             before = self.store.tiles.array
-            self._tile_rows[i, j] = self.store.tiles.append(self._ground.tile(i, j)[None]).start
+            self._tile_rows[i, j] = self.store.tiles.append(self.ground.tile(i, j)[None]).start
             if self.store.tiles.array is not before:
                 self.store.renew()
         return self._tile_rows[i, j]

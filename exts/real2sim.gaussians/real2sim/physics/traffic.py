@@ -1,6 +1,6 @@
 """The actors that still follow their recorded paths, and which of them are about to be hit."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -92,16 +92,18 @@ def driven_footprints(scene: SceneStage) -> Array:
 class Traffic:
     """Boxes at every `GLANCE` from `start`. They cost no more than reading their poses."""
 
-    def __init__(self, actors: Iterable[StageActor], start: float) -> None:
+    def __init__(self, actors: Iterable[StageActor], start: float, edited: Collection[str]) -> None:
+        """Only the paths of the `edited` can lead into scenery."""
         self.actors = {actor.name: actor for actor in actors}
         """Remove one from here when physics takes it over."""
-        self._start = start
-        self._edited = {
-            name for name, actor in self.actors.items() if was_moved(actor) or has_another_path(actor)
-        }
+        self._start, self._edited = start, edited
         self._collider_boxes: dict[Collider, OrientedBox] = {}
         self._boxes: dict[int, dict[str, OrientedBox | None]] = {}
         self._overlapped_at_first: dict[tuple[str, str], bool] = {}
+
+    def replace(self, actors: Iterable[StageActor]) -> None:
+        """For paths that are decided as they go: forget what was foreseen of the earlier ones."""
+        self.actors, self._boxes = {actor.name: actor for actor in actors}, {}
 
     def box(self, name: str, glance: int) -> OrientedBox | None:
         """None while it does not exist."""

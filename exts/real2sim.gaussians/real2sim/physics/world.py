@@ -22,10 +22,10 @@ from real2sim.scene.materials import MaterialType
 from real2sim.scene.model import Collider
 from real2sim.stage.actors import StageActor
 from real2sim.stage.bake import check_bakeable, read_bake_notes
-from real2sim.stage.motion import read_path
+from real2sim.stage.motion import has_another_path, read_path, was_moved
 from real2sim.stage.read import SceneStage
 
-_TICKS_PER_GLANCE = round(GLANCE / TICK)
+TICKS_PER_GLANCE = round(GLANCE / TICK)
 
 _log = logging.getLogger(__name__)
 
@@ -42,34 +42,15 @@ class Participant:
 
 
 class World:
-    """It only reads the stage, and what it computes does not depend on how its steps are spread in time."""
+    """Bodies, among actors whose paths are given. Whoever gives those calls `glance` every `GLANCE`."""
 
-    def __init__(
-        self,
-        scene: SceneStage,
-        *,
-        start: float,
-        gravity: float,
-        actors: Sequence[str],
-        cell: float,
-        device: Device | str,
-    ) -> None:
-        """`actors` are taken over at once, along with those that were set up to be."""
+    def __init__(self, scene: SceneStage, traffic: Traffic, solver: Solver, start: float) -> None:
         self.participants: list[Participant] = []
-        self.scene, self.start, self.ticks = scene, start, 0
-        self.ground = _ground(scene, start)
-        self.solver = Solver(self.ground, gravity=gravity, cell=cell, device=warp_device(device))
-        self._chosen = {scene.actor(name).name for name in actors}
-        self._traffic = Traffic(scene.actors, start)
-        for first, second in self._traffic.merged():
-            _log.warning(
-                "%s: %s and %s begin inside each other, and may not part", scene.source, first, second
-            )
+        self.scene, self.solver, self.ground, self.start, self.ticks = scene, solver, solver.ground, start, 0
+        self._traffic = traffic
         self._notes = read_bake_notes(scene)
-        self._unseen = list(scene.actors)
         self._colliders, self._colliders_move = scene.colliders(start), scene.has_moving_colliders()
         self._obstacles: list[Collider] = []
-        self._glance()
 
     @property
     def time(self) -> float:
@@ -78,28 +59,26 @@ class World:
 
     def step(self) -> Stride:
         """Advance by some ticks. Actors that are about to be hit join `participants` at the end."""
-        stride = self.solver.step(_TICKS_PER_GLANCE - self.ticks % _TICKS_PER_GLANCE)
+        stride = self.solver.step(TICKS_PER_GLANCE - self.ticks % TICKS_PER_GLANCE)
         self.ticks += stride.ticks
         for index in stride.touches:
             driver = self.participants[index].driver
             driver.hit_time = min(driver.hit_time, self.time)
-        if self.ticks % _TICKS_PER_GLANCE == 0:
-            self._glance()
-        elif stride.touches and self._take_over_struck():
+        if self.ticks % TICKS_PER_GLANCE and stride.touches and self._take_over_struck():
             self._prepare()
         return stride
 
     @cached_property
     def _scenery(self) -> Scenery:
-        return Scenery(self.scene.background(self.start), self.ground, driven_footprints(self.scene))
+        return scenery_of(self.scene, self.ground, self.start)
 
-    def _glance(self) -> None:
-        glance = self.ticks // _TICKS_PER_GLANCE
+    def glance(self) -> None:
+        """Take over those that are about to collide, and set every body's controls."""
+        glance = self.ticks // TICKS_PER_GLANCE
         coming: tuple[Collider, ...] = ()
         if self._colliders_move:
             now, soon, later = (self.scene.colliders(self.time + ahead * GLANCE) for ahead in range(3))
             self._colliders, coming = tuple(_under_way(collider, soon) for collider in now), soon + later
-        self._take_over_newcomers(glance)
         for actor in self._traffic.about_to_collide(
             [*self._colliders, *coming], lambda box: self._scenery.points(box), glance
         ):
@@ -120,7 +99,7 @@ class World:
 
     def _take_over_struck(self) -> bool:
         """The replayed actors that a body may reach by the next glance, and any that they may reach."""
-        glance, since = divmod(self.ticks, _TICKS_PER_GLANCE)
+        glance, since = divmod(self.ticks, TICKS_PER_GLANCE)
         count, checked = len(self.participants), 0
         while checked < len(self.participants) and self._traffic.actors:
             reaches, rows = self.solver.reaches()[checked:], self.solver.store.bodies.read()[checked:].copy()
@@ -132,28 +111,10 @@ class World:
                 )
                 whirl = np.linalg.norm(pose["spin"]) * box.radius
                 if self._traffic.is_in_the_way(
-                    actor, box, pose["velocity"], whirl, glance + since / _TICKS_PER_GLANCE
+                    actor, box, pose["velocity"], whirl, glance + since / TICKS_PER_GLANCE
                 ):
                     self._take_over(actor)
         return len(self.participants) > count
-
-    def _take_over_newcomers(self, glance: int) -> None:
-        """Look at each actor once, when it first exists. One that was baked before waits for its turn."""
-        for actor in list(self._unseen):
-            note = self._notes.get(actor.path)
-            if actor.name not in self._traffic.actors:
-                self._unseen.remove(actor)
-            elif self._traffic.box(actor.name, glance):
-                if self._is_set_up(actor) or (note and note.start < self.time + GLANCE):
-                    self._take_over(actor)
-                elif not note:
-                    self._unseen.remove(actor)
-
-    def _is_set_up(self, actor: StageActor) -> bool:
-        if actor.name in self._chosen or actor.authored_velocity(self.time) is not None:
-            return True
-        loose = actor.material().name == MaterialType.SAND
-        return self.solver.gravity > 0 and (loose or is_aloft(actor, self.time, self.ground))
 
     def _take_over(self, actor: StageActor) -> None:
         if actor.name not in self._traffic.actors or not actor.visible(self.time):
@@ -163,10 +124,72 @@ class World:
         note = note if note and note.start < self.time - TICK / 2 else None
         handover = hand_over(actor, self.time, self.solver.cell, self.ground, note)
         body = self.solver.add(actor.name, handover.structure, handover.launch)
-        path = read_path(actor) if handover.follows_path and actor.path not in self._notes else None
-        driver = Driver(body, path, handover.solid_from_body, self.time, handover.hit_time)
+        driver = self._driver(actor, body, handover)
         self.participants.append(Participant(actor, handover, body, driver, self.ticks))
         del self._traffic.actors[actor.name]
+
+    def _driver(self, actor: StageActor, body: Body, handover: Handover) -> Driver:
+        path = read_path(actor) if handover.follows_path and actor.path not in self._notes else None
+        return Driver(body, path, handover.solid_from_body, self.time, handover.hit_time)
+
+
+class StagedWorld(World):
+    """It only reads the stage, and what it computes does not depend on how its steps are spread in time."""
+
+    def __init__(
+        self,
+        scene: SceneStage,
+        *,
+        start: float,
+        gravity: float,
+        actors: Sequence[str],
+        cell: float,
+        device: Device | str,
+    ) -> None:
+        """`actors` are taken over at once, along with those that were set up to be."""
+        solver = Solver(_ground(scene, start), gravity=gravity, cell=cell, device=warp_device(device))
+        edited = {actor.name for actor in scene.actors if was_moved(actor) or has_another_path(actor)}
+        super().__init__(scene, Traffic(scene.actors, start, edited), solver, start)
+        self._chosen = {scene.actor(name).name for name in actors}
+        for first, second in self._traffic.merged():
+            _log.warning(
+                "%s: %s and %s begin inside each other, and may not part", scene.source, first, second
+            )
+        self._unseen = list(scene.actors)
+        self.glance()
+
+    def step(self) -> Stride:
+        stride = super().step()
+        if self.ticks % TICKS_PER_GLANCE == 0:
+            self.glance()
+        return stride
+
+    def glance(self) -> None:
+        """Look at each actor once, when it first exists. One that was baked before waits for its turn."""
+        for actor in list(self._unseen):
+            note = self._notes.get(actor.path)
+            if actor.name not in self._traffic.actors:
+                self._unseen.remove(actor)
+            elif self._traffic.box(actor.name, self.ticks // TICKS_PER_GLANCE):
+                if self._is_wanted(actor) or (note and note.start < self.time + GLANCE):
+                    self._take_over(actor)
+                elif not note:
+                    self._unseen.remove(actor)
+        super().glance()
+
+    def _is_wanted(self, actor: StageActor) -> bool:
+        return actor.name in self._chosen or is_set_up(actor, self.time, self.ground, self.solver.gravity)
+
+
+def is_set_up(actor: StageActor, time_s: float, ground: Ground, gravity: float) -> bool:
+    """Whether an edit has given it to physics: it has a velocity, or must fall or slump."""
+    if actor.authored_velocity(time_s) is not None:
+        return True
+    return gravity > 0 and (actor.material().name == MaterialType.SAND or is_aloft(actor, time_s, ground))
+
+
+def scenery_of(scene: SceneStage, ground: Ground, time_s: float = 0.0) -> Scenery:
+    return Scenery(scene.background(time_s), ground, driven_footprints(scene))
 
 
 def _under_way(collider: Collider, soon: Sequence[Collider]) -> Collider:

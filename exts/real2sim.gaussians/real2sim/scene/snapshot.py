@@ -10,6 +10,8 @@ from real2sim.support.arrays import Array
 
 _FADING_ANGLES = 0.02, 0.22
 """About the radians, beyond the rig's own cameras, between which colour waves fade."""
+_MOUNTS = 1.0, 0.6, 1.5
+"""Metres by which a vehicle's sensors may stand out from its ends, its sides and its roof."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,15 @@ class Placed:
     """[4, 4] takes its points in the world to their velocities, for a rolling shutter."""
     rig_span: float = 0.0
     """Metres from `recorded_eye` to the furthest of those cameras."""
+    cabin: tuple[float, float, float] | None = None
+    """The size of its box, if it is the vehicle that carries the sensors."""
+
+    def carries(self, eye: Array) -> bool:
+        """Whether `eye` [3], in the world, is in the vehicle that carries the sensors, or on it."""
+        if self.cabin is None:
+            return False
+        offset = np.linalg.solve(self.world_from_local, (*eye, 1))[:3] - (0, 0, self.cabin[2] / 2)
+        return bool((np.abs(offset) < np.divide(self.cabin, 2) + _MOUNTS).all())
 
     def wave_strength(self, eye: Array) -> float:
         """How much of its colour waves shows from `eye` [3], in its own frame.
@@ -69,6 +80,11 @@ class Snapshot:
     parts: tuple[Placed, ...]
     sky: Sky | None = None
     """Without one, the backdrop is black."""
+
+    def seen_from(self, eye: Array) -> "Snapshot":
+        """Without the vehicle that carries a sensor at `eye` [3], since its windows are opaque."""
+        parts = tuple(part for part in self.parts if not part.carries(eye))
+        return self if len(parts) == len(self.parts) else Snapshot(parts, self.sky)
 
     def without_shadows(self) -> "Snapshot":
         return Snapshot(tuple(part for part in self.parts if not part.shadow), self.sky)

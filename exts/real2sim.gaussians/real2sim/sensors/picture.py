@@ -83,6 +83,9 @@ class Picture:
             self.view, self.depth, self.instance, labels, self._moment.sensors.scene.ground()
         )
         classes.ravel()[self._mount.hidden] = EGO
+        for part in self._snapshot.parts:
+            if part.cabin:
+                classes[self.instance == part.instance] = EGO
         return classes
 
     @cached_property
@@ -114,9 +117,9 @@ class Picture:
         flow = flow_between(self._sight, other._sight)
         return Flow(self._clear_of_body(flow.vectors), self._clear_of_body(flow.visible))
 
-    @property
+    @cached_property
     def _snapshot(self) -> Snapshot:
-        return self._moment.snapshot
+        return self._moment.snapshot.seen_from(self.view.world_from_camera[:3, 3])
 
     @cached_property
     def _labelled(self) -> Frame:

@@ -13,9 +13,10 @@ import numpy as np
 
 from real2sim.compute.devices import Device, warp_device
 from real2sim.compute.threads import on_half_the_cores
-from real2sim.render.interface import Renderer
+from real2sim.render.interface import Frame, Renderer
 from real2sim.render.select import open_renderer
 from real2sim.scene.beams import BeamRays
+from real2sim.scene.cameras import View
 from real2sim.scene.poses import Trajectory
 from real2sim.scene.provenance import Recolouring
 from real2sim.scene.rigs import Rig
@@ -161,8 +162,11 @@ class Moment:
 
     @cached_property
     def boxes(self) -> tuple[Box, ...]:
-        """The actors that are there, in view or not."""
-        return tuple(filter(None, (box_of(actor, self.time) for actor in self._scene.actors)))
+        """The actors that are there, in view or not. The ego is none of them."""
+        ego = self._scene.ego_actor
+        return tuple(
+            filter(None, (box_of(each, self.time) for each in self._scene.actors if each is not ego))
+        )
 
     def picture(self, camera: str, *, size: tuple[int, int] | None = None, labels: bool = True) -> Picture:
         """Of any camera, by name or prim path. `size` is width and height, by default the camera's own.
@@ -170,12 +174,18 @@ class Moment:
         Without `labels` it is drawn sooner, but drawn again if one is asked for after all.
         """
         view, tools = self._scene.view(camera, self.time, size), self.tools
+        mount, view = (
+            tools.mounts.camera(self._scene.camera_prim(camera), view, self.time),
+            self._carried(view),
+        )
+        return Picture(camera, view, self, mount, self.draw(view, labels=labels))
+
+    def draw(self, view: View, *, labels: bool = False) -> Frame:
+        """From anywhere, in this weather."""
+        snapshot = self.snapshot.seen_from(view.world_from_camera[:3, 3])
         if self._conditions is None:
-            frame = tools.renderer.render(self.snapshot, view, labels=labels)
-        else:
-            frame = tools.painter.render(self.snapshot, view, self._conditions, labels=labels)
-        mount = tools.mounts.camera(self._scene.camera_prim(camera), view, self.time)
-        return Picture(camera, view, self, mount, frame)
+            return self.tools.renderer.render(snapshot, view, labels=labels)
+        return self.tools.painter.render(snapshot, view, self._conditions, labels=labels)
 
     def sweep(self, lidar: str) -> Sweep:
         """One turn, in the middle of which it faces forward, at this time."""
@@ -221,11 +231,20 @@ class Moment:
     def _conditions(self) -> "Conditions | None":
         return None if self.weather == Weather() else self.tools.outdoors.conditions(self.time)
 
+    def _carried(self, view: View) -> View:
+        """Where a camera is, given where the stage has it."""
+        return view
+
+    def _solids(self) -> Snapshot:
+        """What a LiDAR meets."""
+        return Snapshot((*self._scene.unseen(self.time), *self.snapshot.without_shadows().parts))
+
     def _aimed(self, lidar: str, rays: BeamRays | None = None) -> Callable[[], Firing]:
         """What is left of firing once the stage has been read."""
         beams, own = self.tools.mounts.lidar(self._scene.lidar_prim(lidar), self.time)
-        rays, parts = rays or own, (*self._scene.unseen(self.time), *self.snapshot.without_shadows().parts)
-        fire = partial(fired, self.tools.caster, parts, self._path(lidar, rays.span), beams, rays)
+        path = self._path(lidar, (rays := rays or own).span)
+        parts = self._solids().seen_from(path[len(path) // 2, :3, 3]).parts
+        fire = partial(fired, self.tools.caster, parts, path, beams, rays)
         if not (wetness := self.weather.wetness):
             return fire
         ground = self._scene.ground()

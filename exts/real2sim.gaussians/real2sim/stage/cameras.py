@@ -31,7 +31,7 @@ _CLIPPING_RANGE = (0.2, 10_000.0)
 _GAMMA = 2.2
 """USD's `exposure` is in stops of light, and ours scales display values."""
 _MAX_STOPS = 64.0
-_FLIP = np.diag([1.0, -1.0, -1.0, 1.0])
+USD_FROM_CAMERA = np.diag([1.0, -1.0, -1.0, 1.0])
 """USD's cameras look along -z with y up, and ours along +z with y down."""
 
 
@@ -46,7 +46,7 @@ def define_camera(stage: Usd.Stage, path: Sdf.Path, rig_camera: RigCamera, frame
     camera.CreateVerticalApertureOffsetAttr(focal_length * (lens.cy - lens.height / 2) / lens.fy)
     camera.CreateClippingRangeAttr(_CLIPPING_RANGE)
     prim = camera.GetPrim()
-    set_transform(prim, rig_camera.ego_from_camera @ _FLIP)
+    set_transform(prim, rig_camera.ego_from_camera @ USD_FROM_CAMERA)
     mask = np.zeros((0, 0), bool) if rig_camera.mask is None else rig_camera.mask
     values = {
         "real2sim:sensorName": rig_camera.name,
@@ -85,7 +85,7 @@ def read_view(prim: Usd.Prim, time_s: float, size: tuple[int, int] | None) -> Vi
         raise InputError(f"{where}: size {lens.width}x{lens.height} is outside 1 to {MAX_IMAGE_SIDE} pixels")
 
     def pose_at(moment: float) -> Array:
-        world_from_camera = world_from_prim(prim, moment) @ _FLIP
+        world_from_camera = world_from_prim(prim, moment) @ USD_FROM_CAMERA
         if np.linalg.det(world_from_camera) <= 0:
             raise InputError(f"{where}: its transform mirrors or flattens it")
         return without_scale(world_from_camera)
@@ -145,7 +145,9 @@ def view_from_matrices(
         cx=float((1 - across[2]) * width / 2),
         cy=float((1 + down[2]) * height / 2),
     )
-    return View(lens, without_scale(world_from_stage(stage) @ np.asarray(stage_from_camera) @ _FLIP))
+    return View(
+        lens, without_scale(world_from_stage(stage) @ np.asarray(stage_from_camera) @ USD_FROM_CAMERA)
+    )
 
 
 def _where(prim: Usd.Prim) -> str:

@@ -39,6 +39,7 @@ class Contents:
     lidars: list[Usd.Prim] = field(default_factory=list)
     domes: list[Usd.Prim] = field(default_factory=list)
     roads: list[Usd.Prim] = field(default_factory=list)
+    map_lines: list[Usd.Prim] = field(default_factory=list)
     walls: list[Usd.Prim] = field(default_factory=list)
     colliders: list[Usd.Prim] = field(default_factory=list)
     """Walls too, and the proxies of actors, but no roads."""
@@ -95,6 +96,7 @@ def find_contents(stage: Usd.Stage) -> Contents:
             (found.lidars, has_api(prim, schema.LIDAR_API)),
             (found.domes, kind in DOME_TYPES),
             (found.roads, kind == "Mesh" and has_api(prim, schema.ROAD_API)),
+            (found.map_lines, kind == "BasisCurves" and has_api(prim, schema.MAP_API)),
             (found.walls, is_wall(prim)),
             (found.colliders, is_collider(prim) and not has_api(prim, schema.ROAD_API)),
         ):

@@ -70,7 +70,7 @@ class SceneStage:
         """How messages name it."""
         self._readers: dict[Sdf.Path, SplatReader] = {}
         self._sky_readers: dict[Sdf.Path, SkyReader] = {}
-        self._shadows = ShadowCaster(stage)
+        self.shadows = ShadowCaster(stage)
         self._ground: tuple[Ground, list[Sdf.Path]] | None = None
         self._listener = Tf.Notice.Register(Usd.Notice.ObjectsChanged, self._on_change, stage)
         self.check()
@@ -178,6 +178,12 @@ class SceneStage:
             return next(carriers, None)
         return None
 
+    @property
+    def ego_actor(self) -> StageActor | None:
+        """The one whose body carries the rig, as in a scenario."""
+        ego = self.ego_prim
+        return next((actor for actor in self.actors if actor.prim == ego.GetParent()), None) if ego else None
+
     def world_from_ego(self, time_s: float) -> Array:
         """[4, 4] rigid. A stage with no rig has its ego at the origin."""
         ego = self.ego_prim
@@ -230,12 +236,15 @@ class SceneStage:
         """
         instances = {actor.prim.GetPath(): actor.instance for actor in self.actors}
         parts: list[Placed] = []
-        placings = Placings(self.stage, time_s)
+        placings, ego = Placings(self.stage, time_s), self.ego_actor
         rolling = moving or any(map(has_rolling_shutter, self._contents.cameras))
         for reader, owner in self._splats:
             if is_drawn(reader.prim, time_s):
                 part = reader.placed_by(placings, instance=instances.get(owner, 0))
-                shown = filter(None, (part, self._shadows.shadow(reader.prim, part, time_s)))
+                shadow = self.shadows.shadow(reader.prim, part, time_s)
+                if ego and part.instance == ego.instance:
+                    part = replace(part, cabin=ego.size)
+                shown = filter(None, (part, shadow))
                 twist = placings.twist(reader.prim) if rolling else None
                 parts += shown if twist is None else (replace(each, twist=twist) for each in shown)
         if walls:
@@ -276,6 +285,11 @@ class SceneStage:
             self._ground = Ground(surface), paths
         self._ground[0].friction = self._road_friction()
         return self._ground[0]
+
+    @property
+    def map_prims(self) -> tuple[Usd.Prim, ...]:
+        """The curves of its road map."""
+        return tuple(self._contents.map_lines)
 
     def sunlight(self) -> Sunlight:
         return next(filter(None, map(sun_of, self._contents.scenes)), Sunlight())

@@ -26,9 +26,12 @@ _BODY_STEP = 0.06
 _HEIGHT_SAMPLES = 9
 
 
-def put_rig(scene: SceneStage, rig: Rig) -> None:
-    """Author it in the edit target. A camera that is named like a recorded one keeps that one's exposure."""
-    stage, times, ego_from_rig = scene.stage, scene.frame_times, _ego_from_rig(scene)
+def put_rig(scene: SceneStage, rig: Rig, vehicle: Usd.Prim | None = None) -> None:
+    """Author it in the edit target. A camera that is named like a recorded one keeps that one's exposure.
+
+    It goes on the ego, or else on the origin of `vehicle`.
+    """
+    stage, times, ego_from_rig = scene.stage, scene.frame_times, ego_from_rig_of(scene)
     world_from_rig = scene.world_from_ego(0.0) @ ego_from_rig
     carrier = scene.ego_prim or scene.root_prim
     ego = editable_prim(stage, carrier.GetPath())
@@ -42,9 +45,9 @@ def put_rig(scene: SceneStage, rig: Rig) -> None:
     for path in {(_holder(sensor) or sensor).GetPath() for sensor in scene.sensor_prims}:
         editable_prim(stage, path).SetActive(False)
 
-    holder = UsdGeom.Xform.Define(stage, child_path(ego, "Rig")).GetPrim()
+    holder = UsdGeom.Xform.Define(stage, child_path(vehicle or ego, "Rig")).GetPrim()
     apply_api(holder, schema.RIG_API, {})
-    set_transform(holder, np.linalg.inv(world_from_prim(ego, 0.0)) @ world_from_rig)
+    set_transform(holder, np.eye(4) if vehicle else np.linalg.inv(world_from_prim(ego, 0.0)) @ world_from_rig)
     if rig.body:
         body = define_guide(stage, holder.GetPath().AppendChild(_BODY), carrier_mesh(rig.body))
         apply_api(body, schema.BODYWORK_API, {"real2sim:style": rig.body.value})
@@ -57,7 +60,7 @@ def put_rig(scene: SceneStage, rig: Rig) -> None:
 
 def read_rig(scene: SceneStage) -> Rig:
     """The sensors that it has, as they stand at time 0."""
-    rig_from_world = np.linalg.inv(scene.world_from_ego(0.0) @ _ego_from_rig(scene))
+    rig_from_world = np.linalg.inv(scene.world_from_ego(0.0) @ ego_from_rig_of(scene))
     cameras = []
     for name in scene.camera_names:
         prim, view = scene.camera_prim(name), scene.view(name, 0.0)
@@ -109,7 +112,7 @@ def _body(sensor: Usd.Prim) -> Usd.Prim | None:
     return body if body and body.IsActive() else None
 
 
-def _ego_from_rig(scene: SceneStage) -> Array:
+def ego_from_rig_of(scene: SceneStage) -> Array:
     """A log's ego has its origin anywhere from the road to the roof, and a rig has it on the road."""
     times = np.linspace(scene.frame_times[0], scene.frame_times[-1], _HEIGHT_SAMPLES)
     poses = np.array([scene.world_from_ego(time_s) for time_s in times])

@@ -19,6 +19,8 @@ FALLBACK_PRIM_TYPES = {SPLAT_TYPE: Vt.TokenArray(["Points"])}
 """Where USD lacks the splat schema (25.11), this keeps a splat prim's transform, visibility and bounds."""
 BAKE_KEY = "real2sim:bake"
 """The key in `customLayerData` that marks a layer as a baked simulation."""
+RUN_KEY = "real2sim:run"
+"""The key in `customLayerData` under which a scenario's layer describes its run."""
 SOURCE_KEY = "real2sim:source"
 """The key under which a layer in memory names the file that it stands for. It is never saved."""
 
@@ -35,6 +37,7 @@ RIG_API = "Real2SimRigAPI"
 WEATHER_API = "Real2SimWeatherAPI"
 ECHOES_API = "Real2SimEchoesAPI"
 ROAD_API = "Real2SimRoadAPI"
+MAP_API = "Real2SimMapAPI"
 BODYWORK_API = "Real2SimBodyworkAPI"
 PROVENANCE_API = "Real2SimProvenanceAPI"
 OBSERVED_API = "Real2SimObservedAPI"
@@ -102,6 +105,7 @@ ATTRIBUTE_TYPES = {
     "real2sim:range": _TYPES.Double2,
     "real2sim:blindArcs": _TYPES.Double3Array,
     "real2sim:echoes": _TYPES.Half3Array,
+    "real2sim:mapRole": _TYPES.Token,
     "real2sim:daylight": _TYPES.Double,
     "real2sim:visibility": _TYPES.Double,
     "real2sim:rain": _TYPES.Double,

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pxr import Sdf, Tf, Usd
 
 from real2sim.scene.gaussians import Gaussians, joined
@@ -27,8 +28,9 @@ _FINE_PIXEL = 2.5e-4
 """Radians. Such a shadow's discs are filtered below this: far away they would swell into a black bar."""
 _TOUCHING, _SKIRT = 0.25, 0.3
 """Metres."""
-_SAME = 0.015
-"""Metres, or about radians, by which a body or the sun may shift before its shadow is cast again."""
+_STEP = 1 / 32
+"""Metres, or about radians, to which a body and the sun are rounded. A shadow is then seldom cast again, and
+does not depend on what was drawn before."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,15 +74,21 @@ class ShadowCaster:
         road, sun = self._lighting
         world_from_ground = ground_under(pose, road.at(pose[:2, 3]))
         ground_from_local = np.linalg.inv(world_from_ground) @ pose
+        scale = 2.0 ** np.round(np.log2(np.abs(ground_from_local[:3, :3]).max()))
+        ground_from_local = _rounded(ground_from_local, (scale, scale, scale, 1))
         if sun.shade:
             sun = replace(sun, shade=_within_range(authored(prim, "real2sim:sunShade", sun.shade)))
         sun = sun.seen_from(world_from_ground)
-        key = np.append(ground_from_local, (*sun.direction, sun.shade, part.as_recorded))
+        sun, as_recorded = (
+            replace(sun, direction=tuple(_rounded(sun.direction))),
+            float(_rounded(part.as_recorded)),
+        )
+        key = np.append(ground_from_local, (*sun.direction, sun.shade, as_recorded))
         last = self._casts.get((prim.GetPath(), copy))
         if not (
             last
             and (last.caster, last.recorded) == (part.gaussians, recorded)
-            and np.abs(key - last.key).max() < _SAME
+            and np.array_equal(key, last.key)
         ):
             hull = transform_points(ground_from_local, _hull_points(part.gaussians))
             if np.ptp(hull, axis=0).max() > _MAX_SPAN:
@@ -94,7 +102,7 @@ class ShadowCaster:
             angles = (0.0, _FINE_PIXEL) if small else (0.0, 0.0)
             if recorded is not None:
                 steady = replace(recorded, colour_waves=None)
-                discs = joined([faded(discs, 1 - part.as_recorded), faded(steady, part.as_recorded)])
+                discs = joined([faded(discs, 1 - as_recorded), faded(steady, as_recorded)])
             last = self._casts[prim.GetPath(), copy] = _Cast(part.gaussians, recorded, key, discs, angles)
         return Placed(last.discs, world_from_ground, shadow=True, pixel_angles=last.pixel_angles)
 
@@ -140,6 +148,11 @@ def sun_of(scene: Usd.Prim) -> Sunlight | None:
         return None
     x, y, z = (direction / length).tolist()
     return Sunlight((x, y, z), _within_range(authored(scene, "real2sim:sunShade", 0)))
+
+
+def _rounded(values: ArrayLike, unit: ArrayLike = 1.0) -> Array:
+    step = np.multiply(_STEP, unit)
+    return np.round(np.divide(values, step)) * step
 
 
 def _hull_points(gaussians: Gaussians) -> Array:

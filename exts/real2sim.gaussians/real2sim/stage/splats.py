@@ -129,18 +129,19 @@ class SplatReader:
     def placed_by(
         self, placings: Placings, world_from_splats: Array | None = None, instance: int = 0
     ) -> Placed:
-        time_s = placings.time
         pose = placings.world_from(self.prim) if world_from_splats is None else world_from_splats
+        return self.lit(Placed(self.gaussians(placings.time), pose, instance), placings)
+
+    def lit(self, part: Placed, placings: Placings) -> Placed:
+        """Its Gaussians, wherever they stand, with the light and the pixels that they were fitted to."""
         finest, coarsest = authored(self.prim, _PIXEL_ANGLES, (0.0, 0.0))
         if not 0 <= finest <= coarsest <= _MAX_PIXEL_ANGLE:
             raise InputError(f"{self._where}: its {_PIXEL_ANGLES} must rise, within 0 to {_MAX_PIXEL_ANGLE}")
-        part = Placed(
-            self.gaussians(time_s), pose, instance, self.colour_phase(time_s), pixel_angles=(finest, coarsest)
-        )
+        part = replace(part, colour_phase=self.colour_phase(placings.time), pixel_angles=(finest, coarsest))
         if not has_api(self.prim, RECORDED_API):
             return part
         self._recorded = self._recorded or Recorded(self.prim)
-        nearness, eye = self._recorded.at(pose, placings)
+        nearness, eye = self._recorded.at(part.world_from_local, placings)
         return replace(part, as_recorded=nearness, recorded_eye=eye, rig_span=self._recorded.span)
 
     def colour_phase(self, time_s: float) -> float:

@@ -16,7 +16,7 @@ SIZE = (0.9, 0.6, 1.77)
 SPEED = 1.2
 """Metres per second."""
 
-_STRIDES_PER_SECOND = 0.92
+STRIDES_PER_SECOND = 0.92
 _THIGH, _SHIN = 0.44, 0.48
 _COATS = ((204, 62, 48), (226, 170, 48), (44, 110, 170))
 _SKINS = ((228, 180, 150), (176, 122, 88), (112, 76, 56))
@@ -60,7 +60,7 @@ def _mesh(*shapes: tuple[Array, Colour]) -> TexturedMesh:
 
 
 def _phase(side: int, time: float) -> float:
-    return 2 * np.pi * _STRIDES_PER_SECOND * time + side * np.pi / 2
+    return 2 * np.pi * STRIDES_PER_SECOND * time + side * np.pi / 2
 
 
 def _hinge(position: tuple[float, float, float], swing: float) -> Array:

@@ -63,7 +63,7 @@ class Inserter:
                 packaged.material() if actor.label == packaged.label else None,
             )
             actor = replace(actor, gaussians=lit(actor.gaussians, light, pose))
-            write_asset(actor, packaged.name, asset, material, (0.0, _fitted_angle(scene)))
+            write_asset(actor, packaged.name, asset, material, (0.0, fitted_angle(scene)))
         kept = self._folder / f"{packaged.name}-{_digest(asset)}.usdz"
         check_writable(kept)
         with atomic_output(kept) as partial:
@@ -119,7 +119,7 @@ def _on_the_ground(scene: SceneStage, pose: Array, size: tuple[float, float, flo
     return rigid(translation=under[0, :3, 3] - pose[:3, 3]) @ pose if size[2] > max(size[:2]) else under[0]
 
 
-def _fitted_angle(scene: SceneStage) -> float:
+def fitted_angle(scene: SceneStage) -> float:
     pixels = [scene.view(name, 0.0).lens.pixel_angle for name in scene.camera_names]
     return max(_FITTED_ANGLE, _FITTED_SHARE * max(pixels, default=0.0))
 

@@ -55,7 +55,7 @@ def edit(
       real2sim edit scene.usdz wall van_0 forward=1 velocity van_0 forward=2.5 -o wall.usda
       real2sim edit scene.usdz insert cone.glb forward=10 size=0.7 -o cone.usda
     """
-    from real2sim.cli.edit_words import parse_edits
+    from real2sim.stage.edit_words import parse_edits
 
     edits = parse_edits(words)
     layer = real2sim.edit_scene(scene, edits, output)

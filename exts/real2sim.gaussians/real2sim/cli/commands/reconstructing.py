@@ -105,15 +105,15 @@ def reconstruct(
     frames: options.Frames = None,
     cameras: options.Cameras = None,
     minutes: options.Minutes = None,
-    steps: Annotated[int | None, Option(metavar="N", help="Train for at most N steps.")] = None,
-    downscale: Annotated[int | None, Option(metavar="N", help="Train on images N times smaller.")] = None,
+    steps: options.Steps = None,
+    downscale: options.Downscale = None,
     holdout: options.Holdout = None,
     gaussians: Annotated[int | None, Option(metavar="N", help="The most Gaussians to train.")] = None,
     degree: Annotated[int | None, Option(metavar="N", help="Degree of the harmonics, from 0 to 3.")] = None,
     memory: Annotated[
         float | None, Option(metavar="GB", help="How much of the images to keep loaded.")
     ] = None,
-    preset: Annotated[str | None, Option(metavar="NAME", help="gpu: the papers' scale, on CUDA.")] = None,
+    preset: options.Preset = None,
     ignore_tracks: options.IgnoreTracks = False,
     tracks: options.Tracks = None,
     no_actors: Annotated[bool, Option("--no-actors", help="Treat everything as background.")] = False,
@@ -150,6 +150,42 @@ def reconstruct(
         log, output, **chosen, device=device, seed=seed, started=started, progress=progress
     )
     return Report(result, reports.reconstruction(result))
+
+
+@command
+def reconstruct_all(
+    logs: Annotated[list[Path], Argument(metavar="LOG...", help="Drive logs.")],
+    output: options.Folder,
+    cameras: options.Cameras = None,
+    minutes: Annotated[float | None, Option(metavar="M", help="A bound on the time of each.")] = None,
+    steps: options.Steps = None,
+    downscale: options.Downscale = None,
+    holdout: options.Holdout = None,
+    preset: options.Preset = None,
+    ignore_tracks: options.IgnoreTracks = False,
+    workers: options.Workers = None,
+    ray: options.Ray = None,
+    *,
+    device: Device,
+    seed: int,
+    progress: Progress,
+) -> Report:
+    """Reconstruct many logs, here or on a Ray cluster, as DIR/NAME.usdz.
+
+    Run it again to resume. A log that fails costs no other, and the exit code is then 1.
+    """
+    chosen = given(
+        cameras=options.names(cameras, "--cameras"), minutes=minutes, steps=steps, downscale=downscale
+    )
+    chosen |= given(holdout=holdout, preset=preset, workers=workers, ray=ray, ignore_tracks=ignore_tracks)
+    results = real2sim.reconstruct_logs(logs, output, **chosen, device=device, seed=seed, progress=progress)
+    lines = (
+        f"Failed {each.log}: {each.error}"
+        if each.error
+        else f"{'Kept' if each.earlier else 'Wrote'} {each.scene}"
+        for each in results
+    )
+    return Report({"logs": results}, "\n".join(lines), int(any(each.error for each in results)))
 
 
 @command

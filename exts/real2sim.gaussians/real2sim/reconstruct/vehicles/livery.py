@@ -30,6 +30,7 @@ _GLOSS = np.array(
     [{Part.PAINT: 1.0, Part.BUMPERS: 0.5, Part.LOAD: 0.5, Part.GLASS: 2.0}.get(part, 0) for part in Part],
     np.float32,
 )
+_BARE_PLASTIC = 0.19, 0.2, 0.22
 _SHEEN = 0.03
 _PALEST_PAINT, _PALEST_GLASS = 0.92, 0.22
 _GLASS_TINT = np.array([0.86, 1.0, 1.14])
@@ -63,6 +64,14 @@ class Livery:
     """[parts, 3] the colour of each, upright and in the shade."""
     most_light: float
     """No unseen side gets more, since a wrong sun would bleach it."""
+
+    @classmethod
+    def painted(cls, colour: tuple[float, ...]) -> "Livery":
+        """Of a vehicle that nothing has seen."""
+        usual = {part: pair[0] for part, pair in _USUAL.items()} | {Part.BUMPERS: _BARE_PLASTIC}
+        return cls(
+            np.array([colour if part is Part.PAINT else usual.get(part, colour) for part in Part]), MOST_GAIN
+        )
 
     @classmethod
     def of(cls, skin: Patches, colours: Array, weights: Array, sun: Sunlight) -> "Livery":

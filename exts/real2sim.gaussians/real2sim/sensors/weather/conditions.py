@@ -50,6 +50,8 @@ class Conditions:
     fittings: Mapping[int, Fittings] = field(default_factory=dict)
     """By instance number."""
     carrier: Carrier | None = None
+    cabin_lamps: tuple[Lamp, ...] = ()
+    """In the world: those of an ego that has a body, for pictures from which that is left out."""
 
     def same_as(self, other: "Conditions | None") -> bool:
         """Whether one snapshot, from one view, would give the same picture in both."""
@@ -61,4 +63,5 @@ class Conditions:
 
     def _facts(self) -> tuple[object, ...]:
         falling = (self.time, self.carrier) if self.weather.rain else None
-        return self.weather, self.seed, self.ground, self.sun, self.lamps, set(self.fittings), falling
+        lamps = self.lamps + self.cabin_lamps
+        return self.weather, self.seed, self.ground, self.sun, lamps, set(self.fittings), falling

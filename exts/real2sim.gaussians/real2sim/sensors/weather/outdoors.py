@@ -1,5 +1,6 @@
 """A stage's weather, lamps and ground, gathered for the painter."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from real2sim.sensors.weather.street_lamps import route_through, street_lamps
 from real2sim.stage.actors import StageActor
 from real2sim.stage.lamps import read_lamp, sphere_lights
 from real2sim.stage.read import SceneStage
+from real2sim.stage.roadmap import read_route
 from real2sim.stage.space import time_code, twist_of, world_from_prim
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError
@@ -37,6 +39,16 @@ class _Known:
     """Only a vehicle that is driven has one."""
 
 
+@dataclass(frozen=True, eq=False)
+class Driving:
+    """What is happening in a closed loop, which the stage does not hold."""
+
+    world_from_ego: Array
+    twist: Array
+    braking: Mapping[int, float]
+    """From 0 to 1, by the instance numbers of the vehicles that have their lamps on."""
+
+
 class Outdoors:
     """It follows later changes to the stage. Use it from the stage's thread; what it returns may leave it."""
 
@@ -49,12 +61,15 @@ class Outdoors:
         self._street: tuple[Ground, Trip, tuple[Lamp, ...]] | None = None
         self._listener = Tf.Notice.Register(Usd.Notice.ObjectsChanged, self._on_change, scene.stage)
 
-    def conditions(self, time_s: float) -> Conditions | None:
+    def conditions(self, time_s: float, driving: Driving | None = None) -> Conditions | None:
         """None if the weather is clear and as it was recorded."""
         scene = self._scene
         if (weather := scene.weather(time_s)) == CLEAR:
             return None
-        ground, dark = scene.ground(), lamp_level(weather) > 0
+        ground, dark, ego = scene.ground(), lamp_level(weather) > 0, scene.ego_actor
+        fittings = {a.instance: self._fittings(a, time_s, dark, driving) for a in scene.actors if a.splats}
+        pose = driving.world_from_ego if driving else scene.world_from_ego(time_s)
+        own = fittings[ego.instance].lamps if ego and ego.splats else ()
         return Conditions(
             weather,
             float(time_s),
@@ -62,18 +77,23 @@ class Outdoors:
             ground,
             scene.sunlight(),
             self._standing_lamps(ground, time_s) + self._ego_lamps(ground, time_s) if dark else (),
-            {actor.instance: self._fittings(actor, time_s, dark) for actor in scene.actors if actor.splats},
-            self._carrier(time_s),
+            fittings,
+            self._carrier(time_s, pose, driving),
+            tuple(replace(lamp, size=(0.0, 0.0)).moved(pose) for lamp in own),
         )
 
-    def _fittings(self, actor: StageActor, time_s: float, dark: bool) -> Fittings:
+    def _fittings(self, actor: StageActor, time_s: float, dark: bool, driving: Driving | None) -> Fittings:
         path = actor.prim.GetPath()
         if path not in self._known:
-            self._known[path] = _get_to_know(actor)
+            self._known[path] = _get_to_know(actor, actor is self._scene.ego_actor)
         known = self._known[path]
-        if not (dark and known.body and known.trip):
+        if not (dark and known.body):
             return known.unlit
-        return replace(known.unlit, lamps=vehicle_lamps(known.body, known.trip.braking(time_s)))
+        braking = known.trip.braking(time_s) if known.trip else None
+        braking = driving.braking.get(actor.instance) if driving else braking
+        return (
+            known.unlit if braking is None else replace(known.unlit, lamps=vehicle_lamps(known.body, braking))
+        )
 
     def _standing_lamps(self, ground: Ground, time_s: float) -> tuple[Lamp, ...]:
         if self._lights is None:
@@ -87,6 +107,8 @@ class Outdoors:
         if self._street is None or self._street[0] is not ground:
             trip = Trip.of(lambda when: scene.world_from_ego(when)[:3, 3], scene.frame_times)
             route = trip.positions if scene.ego_prim else self._route_without_ego()
+            # In a scenario the ego goes another way each time, and the lamps must stay.
+            route = route if (stated := read_route(scene)) is None else stated
             self._street = ground, trip, street_lamps(route, scene.world_from_ego(0.0)[:2, 0], ground)
         return self._street[1:]
 
@@ -101,8 +123,8 @@ class Outdoors:
         return route_through(points) if len(points) else np.zeros((1, 3))
 
     def _ego_lamps(self, ground: Ground, time_s: float) -> tuple[Lamp, ...]:
-        """Those of a sedan that is long enough to have every sensor between them."""
-        if not self._scene.ego_prim:
+        """If it has no body: those of a sedan that is long enough to have every sensor between them."""
+        if not self._scene.ego_prim or self._scene.ego_actor:
             return ()
         pose, along = self._scene.world_from_ego(time_s), self._sensors_on_ego(time_s)[:, 0]
         floor = float(ground.heights(pose[:2, 3]))
@@ -116,10 +138,10 @@ class Outdoors:
             lamps.append(replace(lamp, size=(0.0, 0.0)).moved(pose @ rigid(translation=(shift, 0, drop))))
         return tuple(lamps)
 
-    def _carrier(self, time_s: float) -> Carrier | None:
+    def _carrier(self, time_s: float, pose: Array, driving: Driving | None) -> Carrier | None:
         if not (ego := self._scene.ego_prim):
             return None
-        twist, origin = twist_of(ego, time_s), self._scene.world_from_ego(time_s)[:, 3]
+        twist, origin = driving.twist if driving else twist_of(ego, time_s), pose[:, 3]
         reach = float(np.linalg.norm(self._sensors_on_ego(time_s), axis=1).max()) + _CARRIED
         spin = twist[2, 1], twist[0, 2], twist[1, 0]
         return Carrier(tuple(origin[:3]), reach, tuple((twist @ origin)[:3]), spin)
@@ -145,7 +167,7 @@ class Outdoors:
             }
 
 
-def _get_to_know(actor: StageActor) -> _Known:
+def _get_to_know(actor: StageActor, is_ego: bool) -> _Known:
     part_from_body = np.linalg.pinv(world_from_prim(actor.splats[0].prim, 0.0)) @ actor.world_from_body(0.0)
     unlit, body = Fittings(part_from_body.round(6), actor.size), actor.bodywork()
     if body is None and (styles := styles_of(actor.label)) and min(actor.size) > 0:
@@ -153,7 +175,8 @@ def _get_to_know(actor: StageActor) -> _Known:
     if body is None:
         return _Known(unlit, None, None)
     trip, velocity = _trip_of(actor), actor.authored_velocity(0.0)
-    return _Known(unlit, body, trip if trip.driven or (velocity is not None and velocity.any()) else None)
+    driven = is_ego or trip.driven or (velocity is not None and velocity.any())
+    return _Known(unlit, body, trip if driven else None)
 
 
 def _trip_of(actor: StageActor) -> Trip:

@@ -19,7 +19,8 @@ _FOOTPRINT_REACH = 120.0
 
 
 def lamp_rows(kind: np.dtype, snapshot: Snapshot, view: View, conditions: Conditions) -> Array:
-    lamps, velocities = list(conditions.lamps), [np.zeros(3)] * len(conditions.lamps)
+    lamps = [*conditions.lamps, *(() if any(p.cabin for p in snapshot.parts) else conditions.cabin_lamps)]
+    velocities = [np.zeros(3)] * len(lamps)
     for fittings, pose, twist in _actors(snapshot, conditions):
         for lamp in (each.moved(pose) for each in fittings.lamps):
             lamps.append(lamp)

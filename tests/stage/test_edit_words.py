@@ -2,7 +2,6 @@ import dataclasses
 
 import pytest
 
-from real2sim.cli.edit_words import parse_edits
 from real2sim.scene.materials import Material
 from real2sim.stage.changes import (
     AddWall,
@@ -18,6 +17,7 @@ from real2sim.stage.changes import (
     TuneMaterial,
     Vector,
 )
+from real2sim.stage.edit_words import parse_edits
 from real2sim.support.errors import InputError
 
 

@@ -1,0 +1,106 @@
+"""Many logs reconstructed, here or across a cluster."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from real2sim.compute.devices import Device
+from real2sim.compute.pool import open_pool
+from real2sim.compute.worker import Failure, report_progress
+from real2sim.logs.read import read_log
+from real2sim.stage.write import check_scene_output
+from real2sim.support.errors import InputError
+from real2sim.support.progress import Progress, silent
+
+_GIGABYTES = 4.0
+
+
+@dataclass(frozen=True)
+class LogResult:
+    log: Path
+    scene: Path
+    error: str | None = None
+    """Why there is no scene."""
+    earlier: bool = False
+    """Whether the scene was there already."""
+
+
+def reconstruct_logs(
+    logs: Sequence[Path | str],
+    output: Path | str,
+    *,
+    cameras: Sequence[str] | None = None,
+    minutes: float | None = None,
+    steps: int | None = None,
+    downscale: int = 1,
+    holdout: int | None = None,
+    preset: str | None = None,
+    ignore_tracks: bool = False,
+    workers: int | None = None,
+    ray: str | None = None,
+    device: Device | str = Device.AUTO,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> tuple[LogResult, ...]:
+    """Write `output/NAME.usdz` for each of `logs`, as `reconstruct_scene` does.
+
+    A log that fails costs no other. Scenes that are there are kept, and one that was begun goes on from its
+    checkpoint. By default each machine takes one log at a time. `ray` is the address of a cluster, whose
+    machines must see the same paths.
+    """
+    paths = [Path(log).resolve() for log in ([logs] if isinstance(logs, str | Path) else logs)]
+    scenes = dict(
+        zip(paths, (Path(output).absolute() / f"{name}.usdz" for name in _names(paths)), strict=True)
+    )
+    if not scenes:
+        raise InputError("name at least one log")
+    for log, scene in scenes.items():
+        check_scene_output(scene)
+        if not log.exists():
+            read_log(log)
+    options = {
+        "cameras": cameras,
+        "minutes": minutes,
+        "steps": steps,
+        "downscale": downscale,
+        "holdout": holdout,
+    }
+    options |= {"preset": preset, "ignore_tracks": ignore_tracks, "device": Device(device), "seed": seed}
+    results = [LogResult(log, scene, earlier=scene.exists()) for log, scene in scenes.items()]
+    jobs = [
+        (row, partial(_reconstruct, each.log, each.scene, options))
+        for row, each in enumerate(results)
+        if not each.earlier
+    ]
+    with closing(open_pool(workers, ray, jobs=len(jobs), gigabytes=_GIGABYTES, whole_machines=True)) as pool:
+        one_at_a_time = ray is None and workers in (None, 1)
+        for done, (row, result) in enumerate(pool.results(jobs, progress if one_at_a_time else silent), 1):
+            if isinstance(result, Failure):
+                results[row] = LogResult(results[row].log, results[row].scene, result.message)
+            if not one_at_a_time:
+                progress("Reconstructing", done / len(jobs))
+    return tuple(results)
+
+
+def _names(logs: list[Path]) -> list[str]:
+    """Their own, after as many of their folders' as tell them apart."""
+    for depth in range(1, max((len(log.parts) for log in logs), default=0)):
+        names = [
+            "-".join([*log.parts[1:][-depth:-1], log.stem if log.is_file() else log.name]) for log in logs
+        ]
+        if max(Counter(name.lower() for name in dict(zip(logs, names, strict=True)).values()).values()) == 1:
+            return names
+    if logs:
+        raise InputError("two of the logs would give a scene of the same name; rename one")
+    return []
+
+
+def _reconstruct(log: Path, scene: Path, options: dict[str, Any]) -> None:
+    from real2sim.reconstruct.checkpoint import checkpoint_path
+    from real2sim.reconstruct.job import reconstruct_scene
+
+    reconstruct_scene(log, scene, **options, resume=checkpoint_path(scene).exists(), progress=report_progress)

@@ -1,0 +1,1 @@
+"""What-if scenarios: their files, the closed loop, sweeps and results."""

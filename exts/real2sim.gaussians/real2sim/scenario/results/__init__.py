@@ -1,0 +1,1 @@
+"""What runs leave: layers, videos and reports."""

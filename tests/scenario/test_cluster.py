@@ -1,0 +1,78 @@
+"""A real Ray cluster of two nodes on loopback."""
+
+import os
+import threading
+
+import pytest
+
+from real2sim import InputError, Scenario, SceneStage, reconstruct_logs, run_scenario, synthesize_log
+from tests.scenario.street import lead
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """Its address, and the node that is not its head."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}.items():
+            patch.setenv(name, value)
+        # Only now, since Ray reads the second as it is imported. It keeps every port on loopback.
+        cluster_utils = pytest.importorskip("ray.cluster_utils", reason="Ray is not installed")
+        node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 80 * 2**20}
+        nodes = cluster_utils.Cluster(
+            initialize_head=True, head_node_args=node | {"include_dashboard": False}
+        )
+        try:
+            yield nodes, nodes.add_node(**node)
+        finally:
+            nodes.shutdown()
+
+
+def test_a_sweep_survives_the_loss_of_a_node_and_equals_the_local_one(cluster, street_scene, tmp_path):
+    nodes, doomed = cluster
+    killed, sweep = threading.Event(), {"runs": 12, "clips": 0, "vary": {"ego.speed": {"uniform": [5, 14]}}}
+    scenario = Scenario(scene=street_scene, actors=lead(speed=0), crash="stop", duration=1, sweep=sweep)
+
+    def policy(seen):
+        """On the doomed node it stalls in its second run, so that a run is under way when that dies."""
+        import time
+
+        if os.environ.get("RAY_NODE_ID") == doomed_id and seen["time"] == 0:
+            if (marker := tmp_path / "first").exists():
+                (tmp_path / "stalled").touch()
+                time.sleep(25)
+            marker.touch()
+        elif "RAY_NODE_ID" in os.environ and not (tmp_path / "stalled").exists():
+            time.sleep(0.1)
+        return [0, -seen["lidars"]["roof"][..., 3].mean()]
+
+    def kill_it():
+        while not killed.wait(0.1):
+            if (tmp_path / "stalled").exists():
+                nodes.remove_node(doomed, allow_graceful=False)
+                killed.set()
+
+    doomed_id = doomed.node_id
+    threading.Thread(target=kill_it, daemon=True).start()
+    try:
+        spread = run_scenario(scenario, tmp_path / "ray", policy=policy, ray=nodes.address)
+        assert killed.is_set()
+    finally:
+        killed.set()
+    local = run_scenario(scenario, tmp_path / "local", policy=policy, workers=1)
+    assert [run.index for run in spread.runs] == list(range(12))
+    assert len((tmp_path / "ray/runs.jsonl").read_text().splitlines()) == 13
+    assert spread.runs == local.runs and {run.outcome for run in local.runs} == {"passed", "failed"}
+
+
+def test_logs_are_reconstructed_there_and_a_bad_one_costs_no_other(cluster, tmp_path):
+    good, bad = synthesize_log(tmp_path / "a/log", frames=2, size=(64, 36)), tmp_path / "b/log"
+    bad.mkdir(parents=True)
+    first, second = reconstruct_logs([good, bad], tmp_path / "out", steps=3, ray=cluster[0].address)
+    assert first.scene.name == "a-log.usdz" and SceneStage.open(first.scene).actors
+    assert str(bad) in second.error and not second.scene.exists()
+    assert reconstruct_logs([good, bad], tmp_path / "out")[0].earlier
+
+
+def test_an_address_that_is_none_is_refused_at_once(cluster, street_scene, tmp_path):
+    with pytest.raises(InputError, match="give HOST:PORT"):
+        run_scenario(Scenario(scene=street_scene), tmp_path, ray="head")
