@@ -9,7 +9,7 @@ from real2sim.scenario.venue.casting import cast_of
 from real2sim.scenario.venue.mapping import Survey
 from tests.scenario.street import KERB, SPEED, lead, speeds_of, way_of
 
-RUNNER = {"who": "new pedestrian", "start": {"ahead": 40, "lane": "right_edge"}}
+RUNNER = {"who": "new pedestrian", "start": {"ahead": 24, "lane": "right_edge"}}
 
 
 def stop(observation):

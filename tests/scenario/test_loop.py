@@ -79,7 +79,10 @@ def test_what_is_no_action_is_refused(play, action):
 def test_the_scores_of_a_near_miss(play):
     scores = play(lambda _: {"acceleration": -4}, actors=STALLED, duration=3).scores()
     gap = 16 - (4.7 + 4.25) / 2
-    assert scores.progress == pytest.approx(8.25, abs=0.2) and scores.min_gap < gap - scores.progress + 0.01
+    assert (
+        scores.progress == pytest.approx(SPEED**2 / 8 + SPEED * 0.05, abs=0.1)
+        and scores.min_gap < gap - scores.progress + 0.01
+    )
     assert scores.min_ttc == pytest.approx(1.27, abs=0.06)
     assert scores.max_acceleration == pytest.approx(4, abs=0.3) and scores.max_jerk == pytest.approx(
         8, abs=1.5
@@ -98,7 +101,7 @@ def test_leaving_the_observed_part_is_invalid_whatever_is_expected(play):
 
 def test_time_with_a_tyre_off_the_drivable_area_is_counted(play, monkeypatch):
     episode = play.begin(duration=2)
-    monkeypatch.setattr(type(episode.venue.road.drivable), "holds", lambda _, place: not 8 < place.real < 12)
+    monkeypatch.setitem(vars(episode.venue.road.drivable), "holds", lambda place: not 8 < place.real < 12)
     assert play(duration=2).scores().off_road == pytest.approx((4 + 2.78) / SPEED, abs=0.06)
 
 

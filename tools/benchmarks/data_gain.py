@@ -1,8 +1,9 @@
 """Whether re-renders for the sedan's rig help a detector that has only the SUV's recordings.
 
-    python -m tools.benchmarks.data_gain FOLDER [--streets N] [--steps N] [--seeds N]
+    python -m tools.benchmarks.data_gain FOLDER [--streets N] [--steps N] [--seeds N] [--only NAME]
 
 Every detector trains for as many steps, and is tested on other streets, ray-traced from the sedan's rig.
+`suv_masked` is the control: the SUV's pictures with the sedan's bonnet painted on, which needs no scene.
 Scenes and pictures stay in FOLDER, and are used if they are there.
 """
 
@@ -50,11 +51,13 @@ def labelled(rgb: Array, instances: Array, places: dict[int, Array], eye: Array)
     return Example(cv2.resize(rgb, SIZE, interpolation=cv2.INTER_AREA), np.reshape(rows, (-1, 5)))
 
 
-def traced(seed: int, rig: Rig, times: Array) -> Iterator[Example]:
-    assert rig.body
+def traced(seed: int, rig: Rig, times: Array, masked_as: Rig | None = None) -> Iterator[Example]:
+    """With the body of `masked_as` painted on, as its cameras see it, in place of the rig's own."""
+    carrier = masked_as or rig
+    assert carrier.body
     street = Street(seed)
-    for camera in rig.cameras:
-        mount = camera_mount(camera.lens, camera.ego_from_camera, carrier_mesh(rig.body), None)
+    for camera, twin in zip(rig.cameras, carrier.cameras, strict=True):
+        mount = camera_mount(twin.lens, twin.ego_from_camera, carrier_mesh(carrier.body), None)
         for time in times:
             truth = street.look(view := camera_view(street, camera.lens, camera.ego_from_camera, time), time)
             vehicles = (each for each in enumerate(street.actors, 1) if each[1].label != "pedestrian")
@@ -89,7 +92,9 @@ def kept(path: Path, make: Callable[[], Iterator[Example]]) -> list[Example]:
     ]
 
 
-def main(folder: Path, streets: int = 4, steps: int = 1200, seeds: int = 3) -> None:
+def main(
+    folder: Path, streets: int = 4, steps: int = 1200, seeds: int = 3, only: list[str] | None = None
+) -> None:
     folder.mkdir(parents=True, exist_ok=True)
 
     def gathered(name: str, numbers: range, make: Callable[[int], Iterator[Example]]) -> list[Example]:
@@ -99,13 +104,16 @@ def main(folder: Path, streets: int = 4, steps: int = 1200, seeds: int = 3) -> N
         gathered(name, range(streets), partial(traced, rig=small_rig(name), times=_TRAINING_TIMES))
         for name in ("suv", "sedan")
     )
+    painted = partial(traced, rig=small_rig("suv"), times=_TRAINING_TIMES, masked_as=small_rig("sedan"))
+    masked = gathered("masked", range(streets), painted)
     ours = gathered("ours", range(streets), partial(rendered, folder=folder))
     test = gathered("test", _TEST_STREETS, partial(traced, rig=small_rig("sedan"), times=_TEST_TIMES))
     sheet = [np.hstack([each.rgb for each in row[:: len(row) // 8][:8]]) for row in (suv, ours, sedan, test)]
     Image.fromarray(np.vstack(sheet)).save(folder / "examples.png")
 
     figures: dict[str, object] = {"pictures": {"each": len(suv), "test": len(test)}}
-    for name, examples in {"suv": suv, "suv_and_rendered": suv + ours, "true_sedan": sedan}.items():
+    diets = {"suv": suv, "suv_masked": masked, "suv_and_rendered": suv + ours, "true_sedan": sedan}
+    for name, examples in ((name, diets[name]) for name in only or diets):
         scores = np.array([average_precisions(trained(examples, steps, s), test) for s in range(seeds)])
         figures[name] = dict(zip(("ap50", "ap50_with_range"), scores.T.round(3).tolist(), strict=True))
     print(json.dumps(figures))

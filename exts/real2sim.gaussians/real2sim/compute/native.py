@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from real2sim.compute.devices import COMPILING, start_warp
-from real2sim.compute.threads import free_threads, on_threads
+from real2sim.compute.threads import on_threads
 from real2sim.support.arrays import Array
 
 LANES = 16
@@ -125,7 +125,7 @@ class Library:
             self.load()
         job = np.array([list(self._kernels).index(kernel), arguments.array.ctypes.data, tasks, 0], np.int64)
         address = job.ctypes.data
-        on_threads(lambda worker: self._launch(address, worker), max(1, min(threads, tasks, free_threads())))
+        on_threads(lambda worker: self._launch(address, worker), max(1, min(threads, tasks)))
 
     def _launch(self, job: int, worker: int) -> None:
         # A recorded launch skips most of Warp's argument handling, but holds its arguments: one per thread.

@@ -1,7 +1,6 @@
 """One thread per core. Warp launches, NumPy, OpenCV and codecs release the GIL, so they run in parallel."""
 
 import os
-import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -17,8 +16,6 @@ _Result = TypeVar("_Result")
 MAX_THREADS = 256
 
 _idle_helpers: list[SimpleQueue[Errand | None]] = []
-_set_aside: dict[int, int] = {}
-"""By a thread's identity, the cores that are its own."""
 
 
 def thread_count() -> int:
@@ -29,22 +26,6 @@ def thread_count() -> int:
         return int(setting)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(cores or 1, MAX_THREADS)
-
-
-def free_threads() -> int:
-    """How many the calling thread's next kernel should take. More would only wait for each other."""
-    if not (shares := _set_aside.copy()):
-        return MAX_THREADS
-    return shares.get(threading.get_ident()) or max(1, thread_count() - sum(shares.values()))
-
-
-def on_half_the_cores(work: Callable[[], _Result]) -> _Result:
-    """Until it ends, other threads' kernels keep to the other half."""
-    _set_aside[threading.get_ident()] = max(1, thread_count() // 2)
-    try:
-        return work()
-    finally:
-        del _set_aside[threading.get_ident()]
 
 
 def on_threads(

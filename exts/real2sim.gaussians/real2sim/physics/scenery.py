@@ -103,10 +103,10 @@ class Scenery:
             edge = np.stack(
                 [np.column_stack([xy, low - _FOOTING]), np.column_stack([xy, low + rise])], axis=1
             )
-            quads.append(np.concatenate([edge, np.roll(edge, 1, axis=0)[:, ::-1]], axis=1))
+            quads.append(np.concatenate([edge, np.roll(edge, -1, axis=0)[:, ::-1]], axis=1))
         vertices = np.concatenate(quads).reshape(-1, 3)
         triangles = np.arange(len(vertices)).reshape(-1, 4)[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
-        return Collider(NAME, Mesh(vertices, triangles), FRICTION, closed=False)
+        return Collider(NAME, Mesh(vertices, triangles), FRICTION, closed=True)
 
     @staticmethod
     def _raster() -> Array:

@@ -194,11 +194,12 @@ class RoadPlanes:
 
 def ground_under(world_from_body: Array, road: GroundPlane) -> Array:
     """[4, 4] `world_from_ground`: on `road` under a body, with z along its normal and x along the body."""
-    up = road.normal
-    left = np.cross(up, world_from_body[:3, 0] + 1e-6 * world_from_body[:3, 2])
+    x, y, z = up = road.normal
+    across = np.array([(0, -z, y), (z, 0, -x), (-y, x, 0)])  # A cross product, without np.cross's set-up.
+    left = across @ (world_from_body[:3, 0] + 1e-6 * world_from_body[:3, 2])
     left /= np.linalg.norm(left)
     frame = np.eye(4)
-    frame[:3, :3] = np.column_stack([np.cross(left, up), left, up])
+    frame[:3, :3] = np.column_stack([left @ across, left, up])
     frame[:3, 3] = *world_from_body[:2, 3], road.height(world_from_body[:2, 3])
     return frame
 

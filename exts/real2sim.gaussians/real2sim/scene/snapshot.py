@@ -54,7 +54,7 @@ class Placed:
     rig_span: float = 0.0
     """Metres from `recorded_eye` to the furthest of those cameras."""
     cabin: tuple[float, float, float] | None = None
-    """The size of its box, if it is the vehicle that carries the sensors."""
+    """The size of its box, if it is the vehicle that carries the sensors, or that one's shadow."""
 
     def carries(self, eye: Array) -> bool:
         """Whether `eye` [3], in the world, is in the vehicle that carries the sensors, or on it."""

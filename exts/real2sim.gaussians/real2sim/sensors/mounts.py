@@ -36,7 +36,8 @@ class CameraMount:
     def painted(self, rgb: Array, light: float = 1.0) -> Array:
         if len(self.hidden):
             rgb = rgb.copy()
-            rgb.reshape(-1, 3)[self.hidden] = (light * self.greys)[:, None]
+            for channel, greys in enumerate([(light * self.greys).astype(rgb.dtype)] * 3):
+                rgb.reshape(-1)[channel::3][self.hidden] = greys
         return rgb
 
 

@@ -84,7 +84,7 @@ class Picture:
         )
         classes.ravel()[self._mount.hidden] = EGO
         for part in self._snapshot.parts:
-            if part.cabin:
+            if part.cabin and not part.shadow:
                 classes[self.instance == part.instance] = EGO
         return classes
 
@@ -119,7 +119,7 @@ class Picture:
 
     @cached_property
     def _snapshot(self) -> Snapshot:
-        return self._moment.snapshot.seen_from(self.view.world_from_camera[:3, 3])
+        return self._moment.seen_by(self.view)
 
     @cached_property
     def _labelled(self) -> Frame:

@@ -4,7 +4,6 @@ import logging
 import math
 import zlib
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from real2sim.compute.devices import Device, warp_device
-from real2sim.compute.threads import on_half_the_cores
+from real2sim.compute.threads import on_threads, thread_count
 from real2sim.render.interface import Frame, Renderer
 from real2sim.render.select import open_renderer
 from real2sim.scene.beams import BeamRays
@@ -27,7 +26,7 @@ from real2sim.sensors.boxes import Box, box_of
 from real2sim.sensors.lidar.casting import PATH_SHARES, Caster
 from real2sim.sensors.lidar.cpu import CpuCaster
 from real2sim.sensors.lidar.sweeping import Firing, Sweep, fired
-from real2sim.sensors.mounts import Mounts
+from real2sim.sensors.mounts import CameraMount, Mounts
 from real2sim.sensors.normals import Normals
 from real2sim.sensors.picture import Picture
 from real2sim.sensors.rig_files import load_rig
@@ -173,16 +172,15 @@ class Moment:
 
         Without `labels` it is drawn sooner, but drawn again if one is asked for after all.
         """
-        view, tools = self._scene.view(camera, self.time, size), self.tools
-        mount, view = (
-            tools.mounts.camera(self._scene.camera_prim(camera), view, self.time),
-            self._carried(view),
-        )
+        mount, view = self._mounted(camera, size)
         return Picture(camera, view, self, mount, self.draw(view, labels=labels))
+
+    def seen_by(self, view: View) -> Snapshot:
+        return self.snapshot.seen_from(view.world_from_camera[:3, 3])
 
     def draw(self, view: View, *, labels: bool = False) -> Frame:
         """From anywhere, in this weather."""
-        snapshot = self.snapshot.seen_from(view.world_from_camera[:3, 3])
+        snapshot = self.seen_by(view)
         if self._conditions is None:
             return self.tools.renderer.render(snapshot, view, labels=labels)
         return self.tools.painter.render(snapshot, view, self._conditions, labels=labels)
@@ -203,14 +201,15 @@ class Moment:
         cameras = self.sensors.cameras if cameras is None else name_list(cameras)
         lidars = self.sensors.lidars if lidars is None else name_list(lidars)
         aimed = {lidar: self._sweeper(lidar) for lidar in lidars}
+        pictures, sweeps = dict[str, Picture](), dict[str, Sweep]()
         # Rays need nothing more of the stage, so they are cast while Python prepares each picture.
-        with ThreadPoolExecutor(1) as aside:
-            sweeps = {
-                lidar: aside.submit(partial(on_half_the_cores, sweep) if cameras else sweep)
-                for lidar, sweep in aimed.items()
-            }
-            pictures = {camera: self.picture(camera, size=size, labels=labels) for camera in cameras}
-        return pictures, {lidar: sweep.result() for lidar, sweep in sweeps.items()}
+        jobs = (
+            lambda: pictures.update({name: self.picture(name, size=size, labels=labels) for name in cameras}),
+            lambda: sweeps.update({name: sweep() for name, sweep in aimed.items()}),
+        )
+        threads = min(thread_count(), 2) if cameras and lidars else 1
+        on_threads(lambda worker: [job() for job in jobs[worker::threads]], threads)
+        return pictures, sweeps
 
     @cached_property
     def snapshot(self) -> Snapshot:
@@ -231,9 +230,9 @@ class Moment:
     def _conditions(self) -> "Conditions | None":
         return None if self.weather == Weather() else self.tools.outdoors.conditions(self.time)
 
-    def _carried(self, view: View) -> View:
-        """Where a camera is, given where the stage has it."""
-        return view
+    def _mounted(self, camera: str, size: tuple[int, int] | None) -> tuple[CameraMount, View]:
+        view = self._scene.view(camera, self.time, size)
+        return self.tools.mounts.camera(self._scene.camera_prim(camera), view, self.time), view
 
     def _solids(self) -> Snapshot:
         """What a LiDAR meets."""

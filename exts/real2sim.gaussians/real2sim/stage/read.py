@@ -241,10 +241,9 @@ class SceneStage:
         for reader, owner in self._splats:
             if is_drawn(reader.prim, time_s):
                 part = reader.placed_by(placings, instance=instances.get(owner, 0))
-                shadow = self.shadows.shadow(reader.prim, part, time_s)
+                shown = [*filter(None, (part, self.shadows.shadow(reader.prim, part, time_s)))]
                 if ego and part.instance == ego.instance:
-                    part = replace(part, cabin=ego.size)
-                shown = filter(None, (part, shadow))
+                    shown = [replace(each, cabin=ego.size) for each in shown]
                 twist = placings.twist(reader.prim) if rolling else None
                 parts += shown if twist is None else (replace(each, twist=twist) for each in shown)
         if walls:

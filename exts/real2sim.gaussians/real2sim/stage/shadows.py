@@ -36,6 +36,8 @@ does not depend on what was drawn before."""
 @dataclass(frozen=True, eq=False)
 class _Cast:
     caster: Gaussians
+    points: Array
+    """Some of its centres."""
     recorded: Gaussians | None
     key: Array
     """The rest of what `discs` depend on."""
@@ -90,7 +92,8 @@ class ShadowCaster:
             and (last.caster, last.recorded) == (part.gaussians, recorded)
             and np.array_equal(key, last.key)
         ):
-            hull = transform_points(ground_from_local, _hull_points(part.gaussians))
+            points = last.points if last and last.caster is part.gaussians else _hull_points(part.gaussians)
+            hull = transform_points(ground_from_local, points)
             if np.ptp(hull, axis=0).max() > _MAX_SPAN:
                 return None
             small = (
@@ -103,7 +106,9 @@ class ShadowCaster:
             if recorded is not None:
                 steady = replace(recorded, colour_waves=None)
                 discs = joined([faded(discs, 1 - as_recorded), faded(steady, as_recorded)])
-            last = self._casts[prim.GetPath(), copy] = _Cast(part.gaussians, recorded, key, discs, angles)
+            last = self._casts[prim.GetPath(), copy] = _Cast(
+                part.gaussians, points, recorded, key, discs, angles
+            )
         return Placed(last.discs, world_from_ground, shadow=True, pixel_angles=last.pixel_angles)
 
     def _recorded(self, beside: Usd.Prim, time_s: float) -> Gaussians | None:

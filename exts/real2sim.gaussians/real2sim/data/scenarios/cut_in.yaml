@@ -5,12 +5,12 @@ version: 1
 name: Cut in
 duration: 5
 latency: 0.1
-ego: {speed: 11}
+ego: {speed: 12}
 actors:
   cutter:
     who: [lead vehicle, new van]
-    start: {ahead: 16, lane: next, speed: 6}
+    start: {ahead: 19.5, lane: next, speed: 6}
     do:
-      - cut_in: {seconds: 1.6, when: {distance: 12}}
-      - brake: {deceleration: 7, when: {after: 1.4}}
+      - cut_in: {seconds: 1.6, when: {distance: 15}}
+      - brake: {deceleration: 7, when: {after: 1.1}}
 expect: {no_collision: true, max_off_road: 0.5}

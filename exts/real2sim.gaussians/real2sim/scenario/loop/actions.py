@@ -17,7 +17,7 @@ from real2sim.support.errors import InputError
 MAX_POINTS, MAX_REACH = 1000, 2000.0
 """Of a trajectory: rows, and metres."""
 
-_STEERING_RATE, _PEDAL_RATE = 1.2, 40.0
+_RATES = np.array([1.2, 40.0])
 """Radians, and m/s², by which the ego's controls change in a second at most."""
 _FORMS = (
     "[steer, pedal] from -1 to 1, {'steering': rad, 'acceleration': m/s²} or {'trajectory': rows of t, x, y}"
@@ -55,17 +55,17 @@ class Actuators:
         self._waiting.append((time_s + self._latency, order))
 
     def next(self, ego: Agent, time_s: float) -> Command:
-        """For the glance from `time_s`. An answer that arrives within it counts for its share."""
-        wanted = self._command(ego, time_s)
-        while self._waiting and (share := (time_s + GLANCE - self._waiting[0][0]) / GLANCE) > 1e-6:
-            self._current = self._waiting.popleft()[1]
-            wanted = wanted + min(share, 1.0) * (self._command(ego, time_s) - wanted)
-        wanted, most = (
-            wanted.clip((-1, -MOST_BRAKING), (1, MOST_THROTTLE)),
-            GLANCE * np.array([_STEERING_RATE, _PEDAL_RATE]),
-        )
-        self.applied = Command(*(self.applied + (wanted - self.applied).clip(-most, most)).tolist())
-        return self.applied
+        """The mean over the glance from `time_s`. An answer may arrive at any moment within it."""
+        now, end, total = time_s, time_s + GLANCE, np.zeros(2)
+        while now < end - 1e-9:
+            while self._waiting and self._waiting[0][0] < now + 1e-9:
+                self._current = self._waiting.popleft()[1]
+            seconds = min(self._waiting[0][0] if self._waiting else end, end) - now
+            wanted = self._command(ego, time_s).clip((-1, -MOST_BRAKING), (1, MOST_THROTTLE))
+            change = (wanted - self.applied).clip(-seconds * _RATES, seconds * _RATES)
+            total += (self.applied + change) * seconds - change * np.abs(change) / _RATES / 2
+            self.applied, now = Command(*(self.applied + change).tolist()), now + seconds
+        return Command(*(total / GLANCE).tolist())
 
     def _command(self, ego: Agent, time_s: float) -> Array:
         if isinstance(self._current, Command):

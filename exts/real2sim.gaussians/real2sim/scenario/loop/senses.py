@@ -2,7 +2,7 @@
 
 import zlib
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +18,7 @@ from real2sim.scene.poses import rigid
 from real2sim.scene.snapshot import Placed, Snapshot
 from real2sim.scene.weather import CLEAR
 from real2sim.sensors.lidar.casting import PATH_SHARES
+from real2sim.sensors.mounts import CameraMount
 from real2sim.sensors.suite import Moment
 from real2sim.stage.space import Placings
 from real2sim.support.arrays import Array
@@ -37,6 +38,7 @@ class _Posed:
     shapes: tuple[Gaussians, ...]
     braking: float | None
     """None for one whose lamps are off."""
+    replaying: bool
 
 
 class LoopMoment(Moment):
@@ -57,6 +59,7 @@ class LoopMoment(Moment):
                 if (shape := dented.get(agent.name))
                 else agent.player.shapes(agent.shape_time),
                 _braking(agent, agent is episode.ego),
+                agent.replaying,
             )
             for agent in (episode.ego, *episode.others)
             if agent.present
@@ -65,16 +68,11 @@ class LoopMoment(Moment):
 
     @cached_property
     def snapshot(self) -> Snapshot:
-        scene, parts = self._venue.scene, list(self._venue.backdrop.parts)
-        placings = Placings(scene.stage, self.time)
-        for each in self._actors:
-            actor = each.player.actor
-            for reader, solid in zip(actor.splats, self._parts_of(each), strict=True):
-                part = reader.lit(solid, placings)
-                parts.append(part)
-                if shadow := scene.shadows.shadow(reader.prim, replace(part, cabin=None), self.time):
-                    parts.append(replace(shadow, twist=each.twist))
-        return Snapshot(tuple(part for part in parts if len(part.gaussians)), self._venue.backdrop.sky)
+        return Snapshot((*self._outside.parts, *self._drawn(self._actors[0])), self._outside.sky)
+
+    def seen_by(self, view: View) -> Snapshot:
+        inside = self._parts_of(self._actors[0])[0].carries(view.world_from_camera[:3, 3])
+        return self._outside if inside else self.snapshot
 
     def random(self, sensor: str) -> np.random.Generator:
         return np.random.default_rng(
@@ -93,15 +91,25 @@ class LoopMoment(Moment):
         found = self.tools.outdoors.conditions(self.time, Driving(self.world_from_ego, self._twist, braking))
         return found and replace(found, seed=self._seed)
 
-    def _carried(self, view: View) -> View:
+    @cached_property
+    def _outside(self) -> Snapshot:
+        """All but the ego. What replays is drawn alike in every run."""
+        venue, parts = self._venue, list(self._venue.backdrop.parts)
+        for each in self._actors[1:]:
+            drawn = partial(self._drawn, each)
+            parts += venue.kept((each.player, self.time), drawn) if each.replaying else drawn()
+        return Snapshot(tuple(parts), venue.backdrop.sky)
+
+    @cached_property
+    def _placings(self) -> Placings:
+        return Placings(self._venue.scene.stage, self.time)
+
+    def _mounted(self, camera: str, size: tuple[int, int] | None) -> tuple[CameraMount, View]:
+        mount, view = self._venue.kept((camera, size, self.time), partial(super()._mounted, camera, size))
         pose = self.world_from_ego @ self._venue.staged_from_world @ view.world_from_camera
-        if not (seconds := view.lens.readout_seconds):
-            return replace(view, world_from_camera=pose)
-        return replace(
-            view,
-            world_from_camera=pose,
-            travel=np.linalg.inv(pose) @ self._moved(pose, seconds * READOUT_SHARES),
-        )
+        seconds = view.lens.readout_seconds
+        travel = np.linalg.inv(pose) @ self._moved(pose, seconds * READOUT_SHARES) if seconds else None
+        return mount, replace(view, world_from_camera=pose, travel=travel)
 
     def _solids(self) -> Snapshot:
         actors = (part for each in self._actors[1:] for part in self._parts_of(each) if len(part.gaussians))
@@ -116,6 +124,15 @@ class LoopMoment(Moment):
         poses = rigid(Rotation.from_rotvec(np.outer(delays, spin))) @ pose
         poses[:, :3, 3] = pose[:3, 3] + np.outer(delays, velocity)
         return poses
+
+    def _drawn(self, each: _Posed) -> list[Placed]:
+        """With its light, and its shadow."""
+        parts = []
+        for reader, solid in zip(each.player.actor.splats, self._parts_of(each), strict=True):
+            parts.append(part := reader.lit(solid, self._placings))
+            if shadow := self._venue.scene.shadows.shadow(reader.prim, part, self.time):
+                parts.append(replace(shadow, twist=each.twist, cabin=part.cabin))
+        return [part for part in parts if len(part.gaussians)]
 
     def _parts_of(self, each: _Posed) -> list[Placed]:
         player = each.player

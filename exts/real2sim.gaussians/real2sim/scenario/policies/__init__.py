@@ -24,7 +24,7 @@ def whole_name(name: str) -> str:
         return name.strip().lower()
     home, _, attribute = name.rpartition(":")
     if not (home and attribute):
-        hint = unknown_name("built-in policy", name, BuiltIn, "--policy")
+        hint = unknown_name("built-in policy", name, map(str, BuiltIn), "--policy")
         raise InputError(f"{hint}; name your own as FILE.py:NAME or MODULE:NAME")
     beside = Path(f"{home}.py")
     file = Path(home) if home.lower().endswith(".py") else beside if beside.is_file() else None

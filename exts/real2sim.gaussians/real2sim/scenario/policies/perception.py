@@ -25,6 +25,8 @@ _PIT = 0.12, 0.008
 _FAINT, _SPRAY = 0.025, 14.0
 """Returns that are fainter, within so many metres, are rain or fog."""
 _LEAST_POINTS, _LONGEST, _SAMPLED = 4, 9.0, 24
+_JOINED = np.ones((2, 5), np.uint8)
+"""The cells within which points are one thing. Rays meet the side of a car far apart."""
 _MEMORY, _LEAST_MEMORY = 0.31, 2
 """Seconds, and sweeps, over which motion is measured."""
 _STANDING, _FITTING = 0.04, 0.14
@@ -75,7 +77,7 @@ class Perception:
 
         coarse = np.zeros(_SHAPE, np.uint8)
         coarse.ravel()[_cells(patches := places[first], 1)] = 1
-        labels = cv2.connectedComponents(cv2.dilate(coarse, np.ones((2, 2))))[1].ravel()[_cells(patches, 1)]
+        labels = cv2.connectedComponents(cv2.dilate(coarse, _JOINED))[1].ravel()[_cells(patches, 1)]
         solid = (np.bincount(labels[owners]) >= _LEAST_POINTS)[labels]
         solid[solid] = matters(patches[solid])
         velocities = np.full(len(first), 0j if self._past else np.nan)
@@ -110,13 +112,16 @@ class Perception:
         """The velocity that lays `places` on what was there in every earlier sweep, or else 0."""
         if self._misfits(places, np.zeros(1), self._past[0], now)[0] < _STANDING:
             return 0j
-        velocities, misfits = _VELOCITIES, np.zeros(len(_VELOCITIES))
+        velocities = _VELOCITIES[
+            self._misfits(_some(places, 4), _VELOCITIES, self._past[0], now) < 2 * _FITTING
+        ]
+        misfits = np.zeros(len(velocities))
         for past in self._past:
-            misfits += self._misfits(places, velocities, past, now) / len(self._past)
-            velocities, misfits = velocities[misfits < _FITTING], misfits[misfits < _FITTING]
-            if not len(velocities):
-                return 0j
-        return complex(velocities[(misfits + np.abs(as_xy(velocities)) @ _RELUCTANCE).argmin()])
+            if len(velocities):
+                misfits += self._misfits(places, velocities, past, now) / len(self._past)
+                velocities, misfits = velocities[misfits < _FITTING], misfits[misfits < _FITTING]
+        costs = misfits + np.abs(as_xy(velocities)) @ _RELUCTANCE
+        return complex(velocities[costs.argmin()]) if len(velocities) else 0j
 
     def _misfits(self, places: Array, velocities: Array, past: _Past, now: float) -> Array:
         """[V] mean metres."""
@@ -131,7 +136,7 @@ class Perception:
             None,
             cv2.BORDER_REPLICATE,
         )
-        return np.minimum(misfits, 0.5).mean(axis=1)
+        return np.minimum(misfits, 0.5) @ np.full(len(places), 1 / len(places), np.float32)
 
     def _followed(
         self, camera: "_Camera", places: Array, heights: Array, velocity: complex, now: float
@@ -212,8 +217,8 @@ def _points(observation: dict[str, Any]) -> Array:
     return np.concatenate(found, axis=1)
 
 
-def _some(values: Array) -> Array:
-    return values[:: 1 + len(values) // _SAMPLED]
+def _some(values: Array, most: int = _SAMPLED) -> Array:
+    return values[:: 1 + len(values) // most]
 
 
 def _cells(places: Array, fine: int) -> Array:

@@ -20,10 +20,12 @@ CHASE_LENS = Lens(960, 540, 700.0, 700.0, 480.0, 270.0)
 
 _ABOVE, _BACK = 1.05, 4.6
 """Metres from the ego's roof, and from its tail. Much higher, and the road was never seen from there."""
-_SWINGS, _SWING_TIMES = np.radians([30, -30, 45, -45, 60, -60]).tolist(), (-1.2, 0.2)
+_SWINGS, _SWING_TIMES = np.radians([0, 30, -30, 50, -50, 70, -70]).tolist(), (-1.2, 0.2)
 """How far it may go round, and the seconds from the impact in which it does."""
-_CLOSER, _ELBOW_ROOM = 0.4, 0.4
-"""The share by which it comes closer for each radian of that, and the metres that it keeps from others."""
+_CLOSER = 0.33
+"""The share by which it comes closer for each radian of that."""
+_EVERY = 4
+"""Glances between two checks of its view."""
 _AIM, _STEADYING = 1.1, 0.2
 
 
@@ -40,7 +42,7 @@ def chase_path(episode: Episode) -> Trajectory:
         first = min(int(episode.hit_time / GLANCE), len(poses) - 1)
         headings[first:] = headings[first]
         shares = np.interp(times - episode.hit_time, _SWING_TIMES, (0, 1))
-        swings = _widest_swing(episode, poses[first:]) * np.sin(np.pi / 2 * shares) ** 2
+        swings = _widest_swing(episode, first, headings[first]) * np.sin(np.pi / 2 * shares) ** 2
     margin = math.ceil(4 * _STEADYING / GLANCE)
     rows = np.pad(
         np.column_stack([poses[:, :3, 3], headings]),
@@ -56,25 +58,34 @@ def chase_path(episode: Episode) -> Trajectory:
     )
 
 
-def _widest_swing(episode: Episode, crashed: Array) -> float:
-    """Radians to the left: as far round as there is road to stand on, with nothing in the way."""
+def _widest_swing(episode: Episode, first: int, heading: float) -> float:
+    """Radians to the left: as far round as there is road to stand on, with nothing in the way.
+
+    `first` is the glance of the impact.
+    """
     road, size = episode.venue.road, episode.ego.player.size
-    poses = crashed[np.linspace(0, len(crashed) - 1, 3).astype(int)]
-    heading = float(np.angle(in_plan(crashed[0, :3, 0])))
-    others = [agent for agent in episode.others if agent.present]
+    glances = range(max(first - _EVERY, 0), len(episode.ego.history), _EVERY)
 
-    def worth(swing: float) -> float:
-        spots = [complex(in_plan(_pose(pose[:3, 3], heading, size, swing)[:3, 3])) for pose in poses]
-        offsets = np.array([((spot - a.place) / a.heading, a.player.half) for spot in spots for a in others])
-        offsets = np.abs(as_xy(offsets.reshape(-1, 2)))
-        crowded = (offsets[:, 0] < offsets[:, 1] + _ELBOW_ROOM).all(axis=1).sum()
-        return (
-            abs(swing)
-            + sum(road.drivable.holds(spot) + road.observed.holds(spot) for spot in spots)
-            - crowded
-        )
+    def worth(swing: float, glance: int) -> float:
+        own = episode.ego.history[glance][0]
+        assert own is not None
+        eye, middle = in_plan(np.array([_pose(own[:3, 3], heading, size, swing)[:3, 3], own[:3, 3]]))
+        sight, blocked = eye + (middle - eye) * np.array([0.0, 0.25, 0.5]), False
+        for agent in episode.others:
+            if (pose := agent.history[glance][0]) is not None and agent.player.wheeled:
+                offsets = np.abs(as_xy((sight - in_plan(pose[:3, 3])) / in_plan(pose[:3, 0])))
+                blocked |= bool((offsets < as_xy(agent.player.half)).all(axis=1).any())
+        return abs(swing) + road.drivable.holds(eye) + road.observed.holds(eye) - 3 * blocked
 
-    return max(_SWINGS, key=worth)
+    # A view turned further than the recorded cameras reached would show what none of them saw.
+    base, reach = episode.venue.base, 0.0
+    for name in base.trained_camera_names or base.camera_names:
+        view = base.view(name, 0.0)
+        edges = view.lens.rays(np.array([(0, view.lens.cy), (view.lens.width, view.lens.cy)]))
+        ways = edges @ (np.linalg.inv(base.world_from_ego(0.0)) @ view.world_from_camera)[:3, :3].T
+        reach = max(reach, float(np.abs(np.angle(in_plan(ways))).max()))
+    swings = [swing for swing in _SWINGS if abs(swing) <= reach]
+    return max(swings, key=lambda swing: sum(worth(swing, glance) for glance in glances))
 
 
 def _pose(foot: Array, heading: float, size: tuple[float, ...], swing: float) -> Array:

@@ -1,9 +1,11 @@
 """A scene made ready for a scenario, in a layer in memory. Runs that differ only in behaviour share one."""
 
 import math
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 from pxr import Usd
@@ -46,6 +48,8 @@ from real2sim.synthetic import pedestrian
 
 EGO = "ego"
 
+_Kept = TypeVar("_Kept")
+_MOST_KEPT = 2000
 _LIT_AHEAD = 12.0
 """Metres along the route from the ego's start: the place whose light new actors are given."""
 
@@ -125,6 +129,7 @@ class Venue(Plan):
         whole = stage.snapshot(0.0).without_shadows()
         self.backdrop = Snapshot(tuple(part for part in whole.parts if not part.instance), whole.sky)
         self.unseen = stage.unseen()
+        self._kept: dict[Hashable, Any] = {}
 
     def set_weather(self, weather: Weather | None) -> None:
         """None is the scene's own."""
@@ -132,6 +137,14 @@ class Venue(Plan):
             apply_edit(self.scene, SetWeather(weather))
             self.weather = weather
         self.ground.friction = self.scene.ground().friction
+
+    def kept(self, key: Hashable, make: Callable[[], _Kept]) -> _Kept:
+        """For what is the same in every run. Only the first few thousand are kept."""
+        if (value := self._kept.get(key)) is None:
+            value = make()
+            if len(self._kept) < _MOST_KEPT:
+                self._kept[key] = value
+        return value
 
     def standing(self, along: float) -> Array:
         """[4, 4] upright on the route."""
