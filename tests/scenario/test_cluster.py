@@ -1,6 +1,7 @@
 """A real Ray cluster of two nodes on loopback."""
 
 import os
+import secrets
 import threading
 
 import pytest
@@ -13,16 +14,21 @@ from tests.scenario.street import lead
 def cluster():
     """Its address, and the node that is not its head."""
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}.items():
-            patch.setenv(name, value)
-        # Only now, since Ray reads the second as it is imported. It keeps every port on loopback.
+        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
+        # It keeps every port on loopback, and Ray reads it as it is imported.
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         cluster_utils = pytest.importorskip("ray.cluster_utils", reason="Ray is not installed")
         node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 80 * 2**20}
+        patch.setenv("TEST_NODE", "head")
         nodes = cluster_utils.Cluster(
             initialize_head=True, head_node_args=node | {"include_dashboard": False}
         )
         try:
-            yield nodes, nodes.add_node(**node)
+            patch.setenv("TEST_NODE", "doomed")
+            doomed = nodes.add_node(**node)
+            patch.delenv("TEST_NODE")
+            yield nodes, doomed
         finally:
             nodes.shutdown()
 
@@ -36,12 +42,12 @@ def test_a_sweep_survives_the_loss_of_a_node_and_equals_the_local_one(cluster, s
         """On the doomed node it stalls in its second run, so that a run is under way when that dies."""
         import time
 
-        if os.environ.get("RAY_NODE_ID") == doomed_id and seen["time"] == 0:
+        if os.environ.get("TEST_NODE") == "doomed" and seen["time"] == 0:
             if (marker := tmp_path / "first").exists():
                 (tmp_path / "stalled").touch()
                 time.sleep(25)
             marker.touch()
-        elif "RAY_NODE_ID" in os.environ and not (tmp_path / "stalled").exists():
+        elif "TEST_NODE" in os.environ and not (tmp_path / "stalled").exists():
             time.sleep(0.1)
         return [0, -seen["lidars"]["roof"][..., 3].mean()]
 
@@ -51,7 +57,6 @@ def test_a_sweep_survives_the_loss_of_a_node_and_equals_the_local_one(cluster, s
                 nodes.remove_node(doomed, allow_graceful=False)
                 killed.set()
 
-    doomed_id = doomed.node_id
     threading.Thread(target=kill_it, daemon=True).start()
     try:
         spread = run_scenario(scenario, tmp_path / "ray", policy=policy, ray=nodes.address)

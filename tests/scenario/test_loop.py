@@ -79,10 +79,9 @@ def test_what_is_no_action_is_refused(play, action):
 def test_the_scores_of_a_near_miss(play):
     scores = play(lambda _: {"acceleration": -4}, actors=STALLED, duration=3).scores()
     gap = 16 - (4.7 + 4.25) / 2
-    assert (
-        scores.progress == pytest.approx(SPEED**2 / 8 + SPEED * 0.05, abs=0.1)
-        and scores.min_gap < gap - scores.progress + 0.01
-    )
+    # The brakes take 0.1 s to come on. The nose's dive passes for a slope, which adds 3% to them.
+    assert scores.progress == pytest.approx(SPEED**2 / (2 * 4 * 1.03) + SPEED * 0.05, abs=0.1)
+    assert scores.min_gap < gap - scores.progress + 0.01
     assert scores.min_ttc == pytest.approx(1.27, abs=0.06)
     assert scores.max_acceleration == pytest.approx(4, abs=0.3) and scores.max_jerk == pytest.approx(
         8, abs=1.5

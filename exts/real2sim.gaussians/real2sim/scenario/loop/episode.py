@@ -112,7 +112,7 @@ class Episode:
         was_hit = ego.hit
         world.report([recording.pose_at(world.ticks) for recording in self.run.recordings])
         if ego.hit and not was_hit:
-            self._impact_speed = abs(before[ego.name] - before.get(self._struck(), 0))
+            self._impact_speed = abs(before[ego.name] - before.get(self.struck(), 0))
         for agent in self.others:
             if not agent.physical:
                 self._move(agent)
@@ -121,12 +121,12 @@ class Episode:
     def scores(self) -> Scores:
         scorer, ticks, hit = self.scorer, self._world.ticks, self.ego.hit
         readouts = {each.participant.actor.name: each.readout_at(ticks) for each in self.run.recordings}
-        own, other = (readouts.get(name) for name in (self.ego.name, self._struck() if hit else ""))
+        own, other = (readouts.get(name) for name in (self.ego.name, self.struck() if hit else ""))
         whole = not hit or self.document.crash is Crash.SIMULATE
         acceleration, jerk = scorer.comfort()
         return Scores(
             collided=hit,
-            collided_with=self._struck() if hit else None,
+            collided_with=self.struck() if hit else None,
             collision_time=round(self.hit_time, 3) if hit else None,
             impact_speed=self._impact_speed if hit else None,
             delta_v=(own.delta_v if own else 0.0) if whole else None,
@@ -144,7 +144,7 @@ class Episode:
             left_observed=scorer.left_observed,
         )
 
-    def _struck(self) -> str:
+    def struck(self) -> str:
         return self.run.recordings[0].first_touched
 
     def _take_stock(self) -> None:

@@ -162,7 +162,7 @@ def _put(venue: Venue, player: Player, line: Line, along: float, speed: float, l
         pose, agent.turning = turned(pose, bend * agent.chassis.rear_axle), speed * bend
     if (under := venue.ground.frames_under(pose[None], 0.4 * np.array(player.size[:2]))) is None:
         raise InputError(f"{player.actor.name} starts where the scene has no ground")
-    pose[2, 3] = under[0, 2, 3]
+    pose[2, 3] = venue.ground.heights(pose[None, :2, 3])[0]
     agent.pose = (under[0] if player.wheeled else pose) @ player.scale
     agent.climb = speed * float(under[0, 2, 0])
     return agent

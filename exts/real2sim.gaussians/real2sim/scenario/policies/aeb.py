@@ -19,6 +19,8 @@ _FORESIGHT, _DRIFT = 2.0, 0.45
 """Seconds for which others are taken to keep moving sideways, and the m/s below which that is noise."""
 _BRAKING, _SWERVING, _HARDEST = 1.5, 5.0, 9.0
 """m/s² that must be needed for it to brake, and to swerve; and the most that it asks for."""
+_STRETCH = 1.2
+"""Its braking puts a meeting off by about that factor, which leaves more time to steer."""
 _FIRMER = 1.6
 """It brakes that much harder than it has to."""
 _OTHERS_BRAKING, _IN_HAND, _CATCHING_UP = 7.0, 2.5, 1.0
@@ -48,7 +50,9 @@ class _Situation:
         early = self.sides + self.drifts * np.minimum(0.4 * meeting, 0.5)
         late = self.sides + self.drifts * np.minimum(meeting + 0.6, _FORESIGHT)
         # Toward what is beside it, any move counts.
-        steered = np.where(self.gaps > 0, self.speed * np.maximum(meeting - _REACTION, 0.0), np.inf)
+        steered = np.where(
+            self.gaps > 0, self.speed * np.maximum(_STRETCH * meeting - _REACTION, 0.0), np.inf
+        )
         shifts = (offsets - self.left)[:, None]
         ways = (
             self.left

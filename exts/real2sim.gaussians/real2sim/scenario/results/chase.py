@@ -61,9 +61,13 @@ def chase_path(episode: Episode) -> Trajectory:
 def _widest_swing(episode: Episode, first: int, heading: float) -> float:
     """Radians to the left: as far round as there is road to stand on, with nothing in the way.
 
-    `first` is the glance of the impact.
+    `first` is the glance of the impact. The side that was struck, where the dents are, counts for more.
     """
-    road, size = episode.venue.road, episode.ego.player.size
+    road, size, side = episode.venue.road, episode.ego.player.size, 0.0
+    for agent in episode.others:
+        theirs, own = agent.history[first][0], episode.ego.history[first][0]
+        if agent.name == episode.struck() and theirs is not None and own is not None:
+            side = np.sign((in_plan((theirs - own)[:3, 3]) / cmath.rect(1, heading)).imag)
     glances = range(max(first - _EVERY, 0), len(episode.ego.history), _EVERY)
 
     def worth(swing: float, glance: int) -> float:
@@ -75,7 +79,8 @@ def _widest_swing(episode: Episode, first: int, heading: float) -> float:
             if (pose := agent.history[glance][0]) is not None and agent.player.wheeled:
                 offsets = np.abs(as_xy((sight - in_plan(pose[:3, 3])) / in_plan(pose[:3, 0])))
                 blocked |= bool((offsets < as_xy(agent.player.half)).all(axis=1).any())
-        return abs(swing) + road.drivable.holds(eye) + road.observed.holds(eye) - 3 * blocked
+        footing = int(road.drivable.holds(eye)) + int(road.observed.holds(eye))
+        return abs(swing) + 0.8 * side * swing + footing - 3 * blocked
 
     # A view turned further than the recorded cameras reached would show what none of them saw.
     base, reach = episode.venue.base, 0.0
