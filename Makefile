@@ -6,7 +6,7 @@ BIN := .venv/bin
 SUBJECT = "$(or $(SCENE),$(OUT)/scene.usdz)" "$(or $(LOG),$(OUT)/log)"
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench bench-scenes bench-vehicles bench-physics bench-tracking bench-sensors install
+.PHONY: demo test lint bench bench-scenes bench-vehicles bench-physics bench-tracking bench-sensors bench-scenarios bench-data install
 
 # make demo [LOG=path/to/a/drive] [OUT=folder]
 demo: install
@@ -64,6 +64,18 @@ bench-sensors: install
 	$(BIN)/real2sim reconstruct "$(or $(LOG),$(OUT)/log)" -o out/drive.usdz --holdout 4 --minutes 5
 	$(BIN)/real2sim evaluate out/drive.usdz "$(or $(LOG),$(OUT)/log)"
 	$(BIN)/python -m tools.benchmarks.harmoniser out/drive.usdz "$(or $(LOG),$(OUT)/log)"
+
+# make bench-scenarios, after `make demo`: about 20 minutes.
+bench-scenarios: install
+	$(INSTALL) psutil
+	$(BIN)/python -m tools.benchmarks.closed_loop "$(or $(SCENE),$(OUT)/scene.usdz)" out/loop
+
+# make bench-data LOG=a/kitti/drive: about 40 minutes. It downloads a detector.
+bench-data: install
+	$(BIN)/python -m tools.benchmarks.data_gain out/gain
+	$(INSTALL) ".[bench]"
+	$(BIN)/real2sim reconstruct "$(LOG)" -o out/drive.usdz --holdout 4 --minutes 5
+	$(BIN)/python -m tools.benchmarks.agreement out/drive.usdz "$(LOG)" out/agreement
 
 install: .venv/install.stamp
 

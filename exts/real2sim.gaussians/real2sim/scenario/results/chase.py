@@ -4,7 +4,7 @@ import cmath
 import math
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from scipy.spatial.transform import Rotation
 
 from real2sim.physics.traffic import GLANCE
@@ -24,6 +24,8 @@ _SWINGS, _SWING_TIMES = np.radians([0, 30, -30, 50, -50, 70, -70]).tolist(), (-1
 """How far it may go round, and the seconds from the impact in which it does."""
 _CLOSER = 0.33
 """The share by which it comes closer for each radian of that."""
+_LIFT = 1.3
+"""Metres by which it rises to see over a vehicle."""
 _EVERY = 4
 """Glances between two checks of its view."""
 _AIM, _STEADYING = 1.1, 0.2
@@ -43,7 +45,9 @@ def chase_path(episode: Episode) -> Trajectory:
         headings[first:] = headings[first]
         shares = np.interp(times - episode.hit_time, _SWING_TIMES, (0, 1))
         swings = _widest_swing(episode, first, headings[first]) * np.sin(np.pi / 2 * shares) ** 2
+    blocked = [_view(episode, *each)[1] for each in zip(range(len(times)), headings, swings, strict=True)]
     margin = math.ceil(4 * _STEADYING / GLANCE)
+    lifts = gaussian_filter1d(maximum_filter1d(_LIFT * np.array(blocked), margin), _STEADYING / GLANCE)
     rows = np.pad(
         np.column_stack([poses[:, :3, 3], headings]),
         ((margin, margin), (0, 0)),
@@ -51,36 +55,42 @@ def chase_path(episode: Episode) -> Trajectory:
         reflect_type="odd",
     )
     rows = gaussian_filter1d(rows, _STEADYING / GLANCE, axis=0)[margin:-margin]
-    size = episode.ego.player.size
-    return Trajectory(
-        times,
-        np.array([_pose(row[:3], row[3], size, swing) for row, swing in zip(rows, swings, strict=True)]),
-    )
+    size, shots = episode.ego.player.size, zip(rows, swings, lifts, strict=True)
+    return Trajectory(times, np.array([_pose(row[:3], row[3], size, *turn) for row, *turn in shots]))
+
+
+def _view(episode: Episode, glance: int, heading: float, swing: float) -> tuple[complex, bool]:
+    """Where it would stand, and whether a vehicle would be in its way."""
+    own = episode.ego.history[glance][0]
+    assert own is not None
+    pose = _pose(own[:3, 3], heading, episode.ego.player.size, swing)
+    eye, middle = in_plan(np.array([pose[:3, 3], own[:3, 3]]))
+    sight = eye + (middle - eye) * np.array([0.0, 0.25, 0.5])
+    for agent in episode.others:
+        if (theirs := agent.history[glance][0]) is not None and agent.player.wheeled:
+            offsets = np.abs(as_xy((sight - in_plan(theirs[:3, 3])) / in_plan(theirs[:3, 0])))
+            if (offsets < as_xy(agent.player.half)).all(axis=1).any():
+                return eye, True
+    return eye, False
 
 
 def _widest_swing(episode: Episode, first: int, heading: float) -> float:
-    """Radians to the left: as far round as there is road to stand on, with nothing in the way.
+    """Radians to the left: as far round as there is road to stand on, with little in the way.
 
-    `first` is the glance of the impact. The side that was struck, where the dents are, counts for more.
+    `first` is the glance of the impact. The side that a vehicle dented counts for more.
     """
-    road, size, side = episode.venue.road, episode.ego.player.size, 0.0
+    road, side = episode.venue.road, 0.0
     for agent in episode.others:
         theirs, own = agent.history[first][0], episode.ego.history[first][0]
         if agent.name == episode.struck() and theirs is not None and own is not None:
-            side = np.sign((in_plan((theirs - own)[:3, 3]) / cmath.rect(1, heading)).imag)
+            left = (complex(in_plan((theirs - own)[:3, 3])) / cmath.rect(1, heading)).imag
+            side = math.copysign(agent.player.wheeled, left)
     glances = range(max(first - _EVERY, 0), len(episode.ego.history), _EVERY)
 
     def worth(swing: float, glance: int) -> float:
-        own = episode.ego.history[glance][0]
-        assert own is not None
-        eye, middle = in_plan(np.array([_pose(own[:3, 3], heading, size, swing)[:3, 3], own[:3, 3]]))
-        sight, blocked = eye + (middle - eye) * np.array([0.0, 0.25, 0.5]), False
-        for agent in episode.others:
-            if (pose := agent.history[glance][0]) is not None and agent.player.wheeled:
-                offsets = np.abs(as_xy((sight - in_plan(pose[:3, 3])) / in_plan(pose[:3, 0])))
-                blocked |= bool((offsets < as_xy(agent.player.half)).all(axis=1).any())
+        eye, blocked = _view(episode, glance, heading, swing)
         footing = int(road.drivable.holds(eye)) + int(road.observed.holds(eye))
-        return abs(swing) + 0.8 * side * swing + footing - 3 * blocked
+        return abs(swing) + 0.8 * side * swing + footing - 2 * blocked
 
     # A view turned further than the recorded cameras reached would show what none of them saw.
     base, reach = episode.venue.base, 0.0
@@ -93,13 +103,13 @@ def _widest_swing(episode: Episode, first: int, heading: float) -> float:
     return max(swings, key=lambda swing: sum(worth(swing, glance) for glance in glances))
 
 
-def _pose(foot: Array, heading: float, size: tuple[float, ...], swing: float) -> Array:
+def _pose(foot: Array, heading: float, size: tuple[float, ...], swing: float, lift: float = 0.0) -> Array:
     """It looks at the ego's nose, from `swing` radians round to its left."""
     length, _, height = size
     nose = foot + np.array([length / 2 * math.cos(heading), length / 2 * math.sin(heading), _AIM])
     away, rise = (
         (length + _BACK) * (1 - _CLOSER * abs(swing)),
-        height + _ABOVE * (1 - _CLOSER * abs(swing)) - _AIM,
+        height + _ABOVE * (1 - _CLOSER * abs(swing)) + lift - _AIM,
     )
     turn = Rotation.from_euler("ZY", (heading - swing, math.atan2(rise, away)))
     return looking_at(nose, turn, math.hypot(away, rise))
