@@ -21,6 +21,7 @@ from real2sim import (
     Vector,
     edit_scene,
 )
+from real2sim.physics.scenery import Scenery
 from real2sim.physics.simulate import simulate_scene
 from real2sim.scene.model import Mesh
 from real2sim.scene.poses import Trajectory, rigid
@@ -153,6 +154,19 @@ def test_a_pole_in_the_background_stops_a_car_and_a_branch_or_a_floater_does_not
     assert (body.touched, body.final_speed < 3) == (("background",) * stops, stops)
     if stops:
         assert body.first_contact_time == pytest.approx((4.9 - SIZE[0] / 2) / 10, abs=0.015)
+
+
+def test_the_backgrounds_walls_face_outward_so_that_nothing_is_caught_behind_one(tmp_path):
+    around = np.arange(600) * 2.4
+    pole = np.column_stack([20 + 0.1 * np.cos(around), 5 + 0.1 * np.sin(around), np.linspace(0, 4, 600)])
+    edit = Move("car_0", Vector())
+    scene = SceneStage.open(
+        staged(tmp_path, [car(0, (0, 0, 0))], edit, background=blobs(pole, (0, 0, 0), 0.03))
+    )
+    scenery = Scenery(scene.background(), scene.ground(), np.zeros((0, 4, 2)))
+    (collider,) = scenery.obstacles(np.array([[(20, 5, 0), (20.1, 5.1, 1)]]))
+    a, b, c = collider.mesh.vertices[collider.mesh.triangles].transpose(1, 0, 2)
+    assert collider.closed and ((np.cross(b - a, c - a) * (a - (20, 5, 0))).sum(axis=1) > 0).all()
 
 
 @pytest.mark.parametrize(("speed", "actors"), [(10.0, []), (2.0, ["car_0"])])

@@ -20,8 +20,10 @@ from real2sim.scene.poses import Trajectory, rigid, transform_points
 from real2sim.scene.snapshot import Sky
 from real2sim.stage import schema, write
 from real2sim.stage.changes import AddWall, Duplicate, Remove, SetMaterial, SetVelocity, SetWeather, Vector
+from real2sim.stage.layers import new_layer
 from real2sim.stage.presets import material_preset
 from real2sim.stage.read import SceneStage
+from real2sim.stage.roadmap import MapRole, write_curves
 from real2sim.stage.write import write_scene
 from real2sim.support.errors import InputError
 from tests.scenes import (
@@ -252,9 +254,11 @@ print(json.dumps(dict(declared)))
     ]
     struck = edit_scene(edit_file, edits, edit_file.with_name("struck.usda"))
     bake = simulate_scene(struck, edit_file.with_name("bake.usda"), duration=0.05, cell=0.5).layer
+    with new_layer(SceneStage.open(bake), mapped := edit_file.with_name("roads.usda")) as draft:
+        write_curves(SceneStage(draft.stage), MapRole.LANE, [np.array([0, 9j])])
     environment = os.environ | {"PXR_PLUGINPATH_NAME": str(Path(schema.__file__).with_name("schemas"))}
     run = subprocess.run(
-        [sys.executable, "-c", script, bake], env=environment, capture_output=True, text=True
+        [sys.executable, "-c", script, mapped], env=environment, capture_output=True, text=True
     )
     assert run.returncode == 0, run.stderr
     assert json.loads(run.stdout) == {name: str(kind) for name, kind in schema.ATTRIBUTE_TYPES.items()}
