@@ -75,7 +75,7 @@ def test_logs_are_reconstructed_there_and_a_bad_one_costs_no_other(cluster, tmp_
     first, second = reconstruct_logs([good, bad], tmp_path / "out", steps=3, ray=cluster[0].address)
     assert first.scene.name == "a-log.usdz" and SceneStage.open(first.scene).actors
     assert str(bad) in second.error and not second.scene.exists()
-    assert reconstruct_logs([good], tmp_path / "out")[0].earlier
+    assert reconstruct_logs([good, bad], tmp_path / "out")[0].earlier
 
 
 def test_an_address_that_is_none_is_refused_at_once(cluster, street_scene, tmp_path):

@@ -26,21 +26,26 @@ class Field:
     ) -> None:
         self.handle = handle
         self._touched = -math.inf
+        # viser stores what was typed before it tells us. Comparing with its value could wipe that out.
+        self._known: object = handle.value
 
         # viser runs coroutines in the order of their events, and plain functions on a pool, in any order.
         @handle.on_update
         async def _(event: viser.GuiEvent) -> None:
             if event.client is not None:
                 value, self._touched = handle.value, time.monotonic()
+                self._known = value
                 inbox.post(Request(lambda: change(value), self, delay, passive))
 
     def show(self, value: object) -> None:
-        if time.monotonic() > self._touched + _HANDS_OFF and value != self.handle.value:
-            self.handle.value = value
+        if value != self._known and time.monotonic() > self._touched + _HANDS_OFF:
+            self._known = self.handle.value = value
 
     def offer(self, options: tuple[str, ...], chosen: str) -> None:
         """For a dropdown."""
-        self.handle.options = tuple(dict.fromkeys(options))
+        if (options := tuple(dict.fromkeys(options))) != tuple(self.handle.options):
+            self.handle.options = options
+            self._known = self.handle.value
         self.show(chosen)
 
 
