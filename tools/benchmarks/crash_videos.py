@@ -27,9 +27,8 @@ from real2sim import (
     simulate_scene,
 )
 from real2sim.cli.reports import simulation
-from real2sim.physics.scenery import Scenery
 from real2sim.physics.simulate import Simulation
-from real2sim.physics.traffic import driven_footprints
+from real2sim.physics.world import scenery_of
 from real2sim.scene.cameras import View
 from real2sim.scene.lenses import Lens
 from real2sim.scene.poses import looking_at
@@ -55,9 +54,7 @@ def placed(
 
 def trunk(scene: SceneStage) -> Array:
     """[2] the tall thing on the right-hand pavement that is nearest to x = 23 m."""
-    points = Scenery(scene.background(), scene.ground(), driven_footprints(scene)).points(
-        np.array([(16, -9, 0), (30, -7, 0)])
-    )
+    points = scenery_of(scene, scene.ground()).points(np.array([(16, -9, 0), (30, -7, 0)]))
     tall = points[
         (points[:, 2] - scene.ground().heights(points[:, :2]) > 1.4) & (np.abs(points[:, 1] + 7.7) < 0.7)
     ]

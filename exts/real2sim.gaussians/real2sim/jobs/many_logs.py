@@ -53,11 +53,11 @@ def reconstruct_logs(
     machines must see the same paths.
     """
     paths = [Path(log).resolve() for log in ([logs] if isinstance(logs, str | Path) else logs)]
+    if not paths:
+        raise InputError("name at least one log")
     scenes = dict(
         zip(paths, (Path(output).absolute() / f"{name}.usdz" for name in _names(paths)), strict=True)
     )
-    if not scenes:
-        raise InputError("name at least one log")
     for log, scene in scenes.items():
         check_scene_output(scene)
         if not log.exists():
@@ -88,15 +88,13 @@ def reconstruct_logs(
 
 def _names(logs: list[Path]) -> list[str]:
     """Their own, after as many of their folders' as tell them apart."""
-    for depth in range(1, max((len(log.parts) for log in logs), default=0)):
+    for depth in range(1, max(len(log.parts) for log in logs)):
         names = [
             "-".join([*log.parts[1:][-depth:-1], log.stem if log.is_file() else log.name]) for log in logs
         ]
         if max(Counter(name.lower() for name in dict(zip(logs, names, strict=True)).values()).values()) == 1:
             return names
-    if logs:
-        raise InputError("two of the logs would give a scene of the same name; rename one")
-    return []
+    raise InputError("two of the logs would give a scene of the same name; rename one")
 
 
 def _reconstruct(log: Path, scene: Path, options: dict[str, Any]) -> None:

@@ -39,8 +39,8 @@ class Line:
         points = np.interp(np.linspace(0, lengths[-1], count), lengths, places)
         if smoothing:
             # Twice, less its own error, so that a curve keeps its radius.
-            once = _blurred(points, smoothing)
-            points = 2 * once - _blurred(once, smoothing)
+            once = blurred(points, smoothing / _STEP)
+            points = 2 * once - blurred(once, smoothing / _STEP)
         self.points, self.stations = points, lengths_along(points)
         self.length = float(self.stations[-1])
         self._headings = np.unwrap(np.angle(np.gradient(points)))
@@ -87,9 +87,8 @@ class Line:
         return KDTree(as_xy(self.points))
 
 
-def _blurred(points: Array, metres: float) -> Array:
-    """Its ends stay where they are."""
-    margin = math.ceil(4 * metres / _STEP) + 1
-    return gaussian_filter1d(np.pad(points, margin, "reflect", reflect_type="odd"), metres / _STEP)[
-        margin:-margin
-    ]
+def blurred(rows: Array, spread: float) -> Array:
+    """[N, ...] smoothed over `spread` rows. The first and the last stay as they are."""
+    margin = math.ceil(4 * spread) + 1
+    padded = np.pad(rows, [(margin, margin), *[(0, 0)] * (rows.ndim - 1)], "reflect", reflect_type="odd")
+    return gaussian_filter1d(padded, spread, axis=0)[margin:-margin]

@@ -36,7 +36,8 @@ class CameraMount:
     def painted(self, rgb: Array, light: float = 1.0) -> Array:
         if len(self.hidden):
             rgb = rgb.copy()
-            for channel, greys in enumerate([(light * self.greys).astype(rgb.dtype)] * 3):
+            greys = (light * self.greys).astype(rgb.dtype)
+            for channel in range(3):  # Sooner than a row for each pixel.
                 rgb.reshape(-1)[channel::3][self.hidden] = greys
         return rgb
 

@@ -150,6 +150,7 @@ class Moment:
     def __init__(self, sensors: Sensors, time_s: float) -> None:
         self.sensors, self.time = sensors, float(time_s)
         self.tools, self._scene = sensors._tools, sensors.scene
+        self._seed = self.tools.seed
 
     @cached_property
     def weather(self) -> Weather:
@@ -222,9 +223,7 @@ class Moment:
     def random(self, sensor: str) -> np.random.Generator:
         """The same for a sensor and a time, whatever was measured before."""
         microseconds = round(self.time * 1e6) % 2**64
-        return np.random.default_rng(
-            [self.tools.seed, zlib.crc32(sensor.encode(errors="replace")), microseconds]
-        )
+        return np.random.default_rng([self._seed, zlib.crc32(sensor.encode(errors="replace")), microseconds])
 
     @cached_property
     def _conditions(self) -> "Conditions | None":

@@ -87,6 +87,13 @@ def curves_of(road: RoadMap) -> dict[MapRole, Sequence[Array]]:
     }
 
 
+def complete_road_map(scene: SceneStage, road: RoadMap) -> None:
+    """Author each kind of its curves that the stage lacks."""
+    for role, curves in curves_of(road).items():
+        if not read_curves(scene, role):
+            write_curves(scene, role, curves)
+
+
 def write_curves(scene: SceneStage, role: MapRole, curves: Sequence[Array]) -> None:
     """Each is [K] complex. They are guides, a little above the road."""
     stage, root = scene.stage, scene.root_prim

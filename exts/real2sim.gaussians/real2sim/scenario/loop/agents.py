@@ -133,6 +133,12 @@ class Agent:
             return player.shape_time(self.clock)
         return player.shape_time(player.gait.time(self.travelled, self.speed > STANDING))
 
+    def reach(self, way: complex) -> tuple[float, float]:
+        """Metres from its middle to the ends of its box, along a direction and across it."""
+        turn, half = self.heading / way, self.player.half
+        cosine, sine = abs(turn.real), abs(turn.imag)
+        return cosine * half.real + sine * half.imag, sine * half.real + cosine * half.imag
+
     def is_astray(self, time_s: float) -> bool:
         """Whether it is anywhere but where the recording had it."""
         if self.replaying or not self.track:

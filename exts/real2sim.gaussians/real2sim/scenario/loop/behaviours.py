@@ -10,13 +10,10 @@ from scipy.interpolate import CubicSpline
 from real2sim.scenario import format as spec
 from real2sim.scenario.loop.agents import Agent, Skid
 from real2sim.scenario.loop.encounters import Encounters
-from real2sim.scenario.loop.steering import CORNERING
+from real2sim.scenario.loop.steering import CORNERING, TIGHTEST, shift_length
 from real2sim.scenario.venue.tracks import STANDING
 from real2sim.scene.lines import Line, as_xy, lengths_along
 from real2sim.scene.roadmap import RoadMap
-
-TIGHTEST = 0.2
-"""Per metre: the curvature of a car's turning circle."""
 
 _PAST_THE_EDGE = 1.0
 _ONWARD = 400.0
@@ -76,8 +73,7 @@ class Script:
         agent, ego, route = self._agent, self._setting.ego, self._setting.road.route
         along = route.locate(agent.place)[0]
         way, ahead = complex(route.tangent(along)), along - ego.along
-        turn, half = agent.heading / way, agent.player.half
-        gap = abs(ahead) - ego.player.half.real - abs(turn.real) * half.real - abs(turn.imag) * half.imag
+        gap = abs(ahead) - ego.player.half.real - agent.reach(way)[0]
         closing = (ego.speed - (agent.velocity / way).real) * math.copysign(1, ahead)
         return max(gap, 0.0) / closing if closing > 0 else math.inf
 
@@ -123,10 +119,8 @@ class Script:
             agent.intent.speed = speed = self._setting.ego.speed / 2
         along, left = route.locate(agent.place)
         forward = math.copysign(1, (agent.heading / route.tangent(along)).real)
-        # Half a cosine, whose bend is sharpest at its ends.
-        bend = math.pi**2 / 2 * abs(cut.left - left)
-        fastest = max(speed, agent.speed)
-        least = math.sqrt(bend * max(1 / TIGHTEST, fastest**2 / (1.2 * CORNERING * self._setting.grip)))
+        sideways = 1.2 * CORNERING * self._setting.grip
+        least = float(shift_length(max(speed, agent.speed), cut.left - left, sideways))
         length = max(speed * cut.seconds, least if agent.player.wheeled else 0.0, 0.5)
         ahead = np.append(np.linspace(0, length, 24), np.arange(length + 1, _ONWARD))
         shares = 0.5 - 0.5 * np.cos(np.pi * np.minimum(ahead / length, 1))

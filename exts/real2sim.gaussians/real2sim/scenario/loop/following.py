@@ -55,9 +55,7 @@ def keeping_distance(agent: Agent, care: Follow, others: Sequence[Agent]) -> flo
             continue
         along, left = line.locate(other.place, agent.along + distance)
         way = complex(line.tangent(along))
-        turn, theirs = other.heading / way, other.player.half
-        length = abs(turn.real) * theirs.real + abs(turn.imag) * theirs.imag
-        width = abs(turn.imag) * theirs.real + abs(turn.real) * theirs.imag
+        length, width = other.reach(way)
         if along <= agent.along or abs(left) > half.imag + width + _CLEAR * agent.player.wheeled:
             continue
         gap, closing = (

@@ -1,6 +1,5 @@
 """An instant of a run, for the sensors: the venue's stage, with the actors where the run has them."""
 
-import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -73,11 +72,6 @@ class LoopMoment(Moment):
     def seen_by(self, view: View) -> Snapshot:
         inside = self._parts_of(self._actors[0])[0].carries(view.world_from_camera[:3, 3])
         return self._outside if inside else self.snapshot
-
-    def random(self, sensor: str) -> np.random.Generator:
-        return np.random.default_rng(
-            [self._seed, zlib.crc32(sensor.encode(errors="replace")), round(self.time * 1e6)]
-        )
 
     @cached_property
     def _conditions(self) -> "Conditions | None":

@@ -16,6 +16,8 @@ MOST_BRAKING = 10.0
 """m/s² that can be asked of the brakes."""
 CORNERING = 0.6
 """The share of its grip that a careful driver uses in a bend."""
+TIGHTEST = 0.2
+"""Per metre: the curvature of a car's turning circle."""
 
 _LEAST_LOOK, _LOOK_SECONDS = 1.6, 0.3
 """Metres, and seconds of travel, from a vehicle's middle to the place that it steers for."""
@@ -59,6 +61,11 @@ class Chassis:
 def reaching(wanted: float, speed: float) -> float:
     """The m/s² that bring a vehicle to a speed."""
     return _SPEED_GAIN * (wanted - speed) - (wanted < 0.05)
+
+
+def shift_length(speed: float, shift: Array | float, sideways: float) -> Array:
+    """Metres in which a vehicle moves over by `shift`, along half a cosine, with `sideways` m/s² at most."""
+    return np.sqrt(np.pi**2 / 2 * np.abs(shift) * max(speed**2 / sideways, 1 / TIGHTEST))
 
 
 def speed_for_bends(line: Line, along: float, speed: float, sideways: float) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from real2sim.scenario.policies.perception import Perception
-from real2sim.scenario.policies.replay import SIDEWAYS, TIMES, change_length, speeds_toward, trajectory
+from real2sim.scenario.policies.replay import TIMES, change_length, speeds_toward, trajectory
 from real2sim.scene.lines import Line, in_plan
 from real2sim.support.arrays import Array
 
@@ -56,8 +56,7 @@ class _Situation:
         shifts = (offsets - self.left)[:, None]
         ways = (
             self.left
-            + shifts
-            * np.sin(np.pi / 2 * np.minimum(steered / change_length(self.speed, shifts, SIDEWAYS), 1)) ** 2
+            + shifts * np.sin(np.pi / 2 * np.minimum(steered / change_length(self.speed, shifts), 1)) ** 2
         )
         reach = self.half_width + _CLEARANCE
         low, high = np.minimum(ways, offsets[:, None]) - reach, np.maximum(ways, offsets[:, None]) + reach

@@ -11,7 +11,7 @@ from real2sim.physics.traffic import GLANCE
 from real2sim.scenario.loop.agents import Agent
 from real2sim.scenario.loop.episode import Episode
 from real2sim.scene.lenses import Lens
-from real2sim.scene.lines import as_xy, in_plan
+from real2sim.scene.lines import as_xy, blurred, in_plan
 from real2sim.scene.poses import Trajectory, looking_at
 from real2sim.support.arrays import Array
 
@@ -46,15 +46,9 @@ def chase_path(episode: Episode) -> Trajectory:
         shares = np.interp(times - episode.hit_time, _SWING_TIMES, (0, 1))
         swings = _widest_swing(episode, first, headings[first]) * np.sin(np.pi / 2 * shares) ** 2
     blocked = [_view(episode, *each)[1] for each in zip(range(len(times)), headings, swings, strict=True)]
-    margin = math.ceil(4 * _STEADYING / GLANCE)
-    lifts = gaussian_filter1d(maximum_filter1d(_LIFT * np.array(blocked), margin), _STEADYING / GLANCE)
-    rows = np.pad(
-        np.column_stack([poses[:, :3, 3], headings]),
-        ((margin, margin), (0, 0)),
-        "reflect",
-        reflect_type="odd",
-    )
-    rows = gaussian_filter1d(rows, _STEADYING / GLANCE, axis=0)[margin:-margin]
+    spread = _STEADYING / GLANCE
+    lifts = gaussian_filter1d(maximum_filter1d(_LIFT * np.array(blocked), math.ceil(4 * spread)), spread)
+    rows = blurred(np.column_stack([poses[:, :3, 3], headings]), spread)
     size, shots = episode.ego.player.size, zip(rows, swings, lifts, strict=True)
     return Trajectory(times, np.array([_pose(row[:3], row[3], size, *turn) for row, *turn in shots]))
 

@@ -8,6 +8,7 @@ from PIL import Image
 from real2sim.export.birds_eye import birds_eye
 from real2sim.export.inks import PAPER, write_on
 from real2sim.export.video import VideoWriter
+from real2sim.physics.traffic import GLANCE
 from real2sim.scenario.loop.episode import Episode
 from real2sim.scenario.results.chase import CHASE, CHASE_LENS
 from real2sim.sensors.suite import Moment, Sensors
@@ -40,14 +41,15 @@ def film_run(
     slow = np.arange(first, last, 1 / (_FPS * _SLOWED))
     times = np.union1d(times[(times < first) | (times >= last)], slow)
     speeds = (
-        np.abs(np.diff([complex(*pose[:2, 3]) for pose, _ in episode.ego.history if pose is not None])) * _FPS
+        np.abs(np.diff([complex(*pose[:2, 3]) for pose, _ in episode.ego.history if pose is not None]))
+        / GLANCE
     )
     panel = width // 3, round(width // 3 * CHASE_LENS.height / CHASE_LENS.width)
     with VideoWriter(output, _FPS) as video:
         for time_s in tracked(times.tolist(), "Filming", progress):
             moment = sensors.at(time_s)
             chase = moment.picture(CHASE, size=(2 * panel[0], 2 * panel[1]), labels=False).rgb.copy()
-            speed = np.interp(time_s * _FPS - 0.5, np.arange(len(speeds)), speeds) if len(speeds) else 0.0
+            speed = np.interp(time_s / GLANCE - 0.5, np.arange(len(speeds)), speeds) if len(speeds) else 0.0
             slowed = f", {_SLOWED} times slower" * (time_s in slow)
             write_on(chase, f"{time_s:.2f} s, {3.6 * speed:.0f} km/h{slowed}", (8, 8), width // 80)
             if time_s >= min(hit, end - 0.5):

@@ -13,7 +13,7 @@ from real2sim.scene.lines import as_xy, in_plan
 from real2sim.scene.poses import transform_points
 from real2sim.stage.layers import check_layer_output, new_layer
 from real2sim.stage.read import SceneStage
-from real2sim.stage.roadmap import COLOURS, MapRole, curves_of, read_curves, write_curves
+from real2sim.stage.roadmap import COLOURS, MapRole, complete_road_map, curves_of
 from real2sim.support.arrays import Array
 from real2sim.support.files import atomic_output, check_writable
 
@@ -32,10 +32,7 @@ def map_roads(scene: Path | str, output: Path | str) -> Path:
     check_writable(picture := output.with_suffix(".png"))
     survey = Survey(stage)
     with atomic_output(picture) as partial, new_layer(stage, output) as draft:
-        mapped = SceneStage(draft.stage)
-        for role, curves in curves_of(survey.road).items():
-            if not read_curves(stage, role):
-                write_curves(mapped, role, curves)
+        complete_road_map(SceneStage(draft.stage), survey.road)
         Image.fromarray(_from_above(stage, survey)).save(partial)
     return output
 

@@ -40,7 +40,7 @@ from real2sim.stage.exporting import write_asset
 from real2sim.stage.layers import blank_layer, loose_folder
 from real2sim.stage.read import SceneStage
 from real2sim.stage.rigs import put_rig, read_rig
-from real2sim.stage.roadmap import curves_of, read_curves, write_curves
+from real2sim.stage.roadmap import complete_road_map
 from real2sim.stage.schema import safe_name
 from real2sim.support.arrays import Array
 from real2sim.support.errors import InputError, unknown_name
@@ -107,9 +107,7 @@ class Venue(Plan):
         document, survey, stage = scenario._document, self.survey, self.scene
         self.key, self.device = venue_key(scenario, scene), Device(device)
         self.road, self.ground, self.own_weather = survey.road, survey.ground, stage.weather()
-        for role, curves in curves_of(self.road).items():
-            if not read_curves(stage, role):
-                write_curves(stage, role, curves)
+        complete_road_map(stage, self.road)
 
         here, there = self.standing(survey.start), self.standing(survey.start + _LIT_AHEAD)
         self._light, recorded = daylight_at(stage, there[:3, 3], 1.5), set(survey.tracks)
