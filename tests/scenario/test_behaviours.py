@@ -5,7 +5,7 @@ import pytest
 
 from real2sim import InputError, SceneStage
 from real2sim.scenario.format import ActorEntry
-from real2sim.scenario.venue.casting import cast_of
+from real2sim.scenario.venue.casting import ROLES, Sighting, cast_of
 from real2sim.scenario.venue.mapping import Survey
 from tests.scenario.street import KERB, SPEED, lead, speeds_of, way_of
 
@@ -38,6 +38,23 @@ def test_roles_find_their_actors_and_none_twice(street_scene):
         "pedestrian_0",
         "new van",
     ]
+
+
+@pytest.mark.parametrize(
+    ("label", "roles"),
+    [
+        ("cyclist", ["cyclist"]),
+        ("wheeled_rider", ["cyclist"]),
+        ("motorcycle", ["cyclist"]),
+        ("bicycle_rack", []),
+        ("person_sitting", ["pedestrian"]),
+        ("construction_worker", ["pedestrian"]),
+        ("pedestrian_sign", []),
+    ],
+)
+def test_people_are_cast_by_their_class_in_any_data_sets_words(label, roles):
+    sighting = Sighting(label, ahead=10, left=0, agreement=1, parked=False, late=False)
+    assert [role for role in ("pedestrian", "cyclist") if ROLES[role](sighting)] == roles
 
 
 def test_undisturbed_traffic_replays_and_outlives_its_tracks(play):

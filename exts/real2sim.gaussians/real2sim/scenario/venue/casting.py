@@ -8,6 +8,7 @@ from real2sim.scenario.format import ActorEntry, LoseControl
 from real2sim.scenario.venue.mapping import Survey
 from real2sim.scene.lines import in_plan
 from real2sim.scene.vehicles.bodywork import Style, is_vehicle
+from real2sim.sensors.kinds import kind_of
 from real2sim.stage.read import SceneStage
 from real2sim.support.errors import InputError, unknown_name
 
@@ -17,6 +18,8 @@ STOCK = {"car": Style.HATCHBACK, **{style.value: style for style in Style}, WALK
 
 _IN_LANE, _BESIDE, _NEARBY = 1.8, 5.5, 20.0
 """Metres to the side of the route."""
+_ON_TWO_WHEELS = "cyclist", "motorcyclist", "bicycle", "motorcycle"
+"""nuScenes has one box for a cycle and its rider, and names it after the cycle."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,8 @@ ROLES: dict[str, Callable[[Sighting], bool]] = {
     "vehicle beside": lambda s: s.with_the_ego and not s.parked and _IN_LANE <= abs(s.left) < _BESIDE,
     "oncoming vehicle": lambda s: is_vehicle(s.label) and not s.parked and s.agreement < -0.7 and s.ahead > 0,
     "parked vehicle": lambda s: is_vehicle(s.label) and s.parked and s.ahead > 0,
-    "pedestrian": lambda s: "pedestrian" in s.label or "person" in s.label,
-    "cyclist": lambda s: "cycl" in s.label,
+    "pedestrian": lambda s: kind_of(s.label).own == "pedestrian",
+    "cyclist": lambda s: kind_of(s.label).own in _ON_TWO_WHEELS,
 }
 
 
