@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from pxr import Gf, Usd, UsdGeom
 
+from real2sim import SetRig, edit_scene, export_dataset
 from real2sim.export.sequence import render_scene
 from real2sim.export.timeline import plan_timeline
 from real2sim.stage.layers import new_layer
@@ -213,3 +214,8 @@ def test_warnings_name_a_camera_that_looks_at_nothing_and_frames_that_are_left_o
     assert "what back sees was never recorded" in caplog.text and len(caplog.messages) == 1
     render_scene(tmp_path / "s.usdz", tmp_path / "out", rig=rig, duration=0.05)
     assert "keeps the frames after 1 from an earlier render" in caplog.text
+
+    caplog.clear()
+    layer = edit_scene(tmp_path / "s.usdz", [SetRig(rig)], tmp_path / "rigged.usda")
+    export_dataset(layer, tmp_path / "data", format="coco", duration=0.1)
+    assert [message for message in caplog.messages if "never recorded" in message and "back" in message]

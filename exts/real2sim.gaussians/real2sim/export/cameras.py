@@ -26,9 +26,11 @@ def chosen_cameras(sensors: Sensors, names: Sequence[str] | None, *, needed: boo
 
 
 def warn_of_unseen(sensors: Sensors, cameras: Sequence[str], time: float) -> None:
-    """Of those whose picture at `time` is mostly of what was never recorded."""
+    """Of the untrained ones whose picture at `time` is mostly of what was never recorded."""
+    if not (untrained := [name for name in cameras if name not in sensors.scene.trained_camera_names]):
+        return
     moment = sensors.at(time)
-    for camera in cameras:
+    for camera in untrained:
         lens = sensors.scene.view(camera, time).lens
         size = _GLIMPSE, max(1, round(_GLIMPSE * lens.height / lens.width))
         picture = moment.picture(camera, size=size, labels=False)

@@ -112,8 +112,7 @@ def render_scene(
     job = uuid4() if isinstance(scene, SceneStage) else (edition(sensors.scene), settings)
     resumption, lost = Resumption(output, job), tile or (video and Output.RGB not in kinds)
     done = 0 if lost else resumption.finished(map(files.of, numbers[:-1]))
-    if not set(chosen) <= set(sensors.scene.trained_camera_names):
-        warn_of_unseen(sensors, chosen, timeline.times[len(numbers) // 2])
+    warn_of_unseen(sensors, chosen, timeline.times[len(numbers) // 2])
     if frames is None and any(path.exists() for path in files.of(numbers[-1] + 1)):
         _log.warning("%s: keeps the frames after %d from an earlier render", output, numbers[-1])
     files.save_legends(sensors)

@@ -147,9 +147,8 @@ def export_dataset(
         folder.claim(manifest)
         for note in layout.notes:
             _log.warning("%s", note)
-        if settings.rig is not None:
-            times = layout.plan.timeline.times
-            warn_of_unseen(sensors, list(layout.cameras), times[len(times) // 2])
+        times = layout.plan.timeline.times
+        warn_of_unseen(sensors, list(layout.cameras), times[len(times) // 2])
         if folder.found and not folder.found.digest:
             warn_if_mixed(folder.root, folder.found.release)
         resumed = _write_frames(folder, sensors, layout, settings.harmonise, progress)
