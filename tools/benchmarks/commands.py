@@ -5,6 +5,7 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count, takewhile
 from subprocess import TimeoutExpired
 from tempfile import TemporaryFile
 from typing import Any
@@ -14,6 +15,8 @@ import psutil
 MOST_GIGABYTES, MOST_SECONDS = 8.0, 3600.0
 _GLANCE = 0.05
 """Seconds between two readings of the memory."""
+_GLANCES_PER_CENSUS = 20
+"""To look for children reads every process of the machine, which would take time from the command."""
 
 
 @dataclass(frozen=True)
@@ -25,10 +28,16 @@ class Cost:
     """What it printed with `--json`."""
 
 
-def family_gigabytes(process: psutil.Process) -> float:
-    total = 0
+def family_of(process: psutil.Process) -> list[psutil.Process]:
     with suppress(psutil.NoSuchProcess):
-        for member in (process, *process.children(recursive=True)):
+        return [process, *process.children(recursive=True)]
+    return []
+
+
+def gigabytes_of(family: list[psutil.Process]) -> float:
+    total = 0
+    for member in family:
+        with suppress(psutil.NoSuchProcess):
             total += member.memory_info().rss
     return total / 1e9
 
@@ -36,8 +45,10 @@ def family_gigabytes(process: psutil.Process) -> float:
 def run(*command: object) -> Cost:
     words, peak, began = [str(word) for word in command], 0.0, time.perf_counter()
     with TemporaryFile() as printed, psutil.Popen(words, stdout=printed) as process:
-        while process.poll() is None:
-            peak = max(peak, family_gigabytes(process))
+        for glance in takewhile(lambda _: process.poll() is None, count()):
+            if glance % _GLANCES_PER_CENSUS == 0:
+                family = family_of(process)
+            peak = max(peak, gigabytes_of(family))
             if peak > MOST_GIGABYTES or time.perf_counter() - began > MOST_SECONDS:
                 process.kill()
                 raise SystemExit(f"{words}: passed {MOST_GIGABYTES:g} GB or {MOST_SECONDS:g} s")

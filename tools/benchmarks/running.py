@@ -32,4 +32,5 @@ def _machine() -> str:
     facts = cpuinfo.get_cpu_info()
     vectors = [name for flag, name in _VECTORS.items() if flag in facts.get("flags", ())][:1]
     cards = [device.name for device in start_warp().get_cuda_devices()[:1]]
-    return ", ".join([f"{thread_count()} cores of {facts.get('brand_raw', facts['arch'])}", *vectors, *cards])
+    cores = "1 core" if thread_count() == 1 else f"{thread_count()} cores"
+    return ", ".join([f"{cores} of {facts.get('brand_raw', facts['arch'])}", *vectors, *cards])

@@ -10,7 +10,7 @@ import psutil
 
 from real2sim import Scenario, run_scenario
 from tools.benchmarks.bench import Bench, Figure, listed
-from tools.benchmarks.commands import family_gigabytes
+from tools.benchmarks.commands import family_of, gigabytes_of
 from tools.benchmarks.two_nodes import two_nodes
 
 _CRASHES, _RUNS_ON_RAY = 6, 40
@@ -25,7 +25,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
 
     def watch() -> None:
         while not finished.wait(2.0):
-            memory.append((ended[-1], family_gigabytes(psutil.Process())))
+            memory.append((ended[-1], gigabytes_of(family_of(psutil.Process()))))
 
     def progress(phase: str, share: float) -> None:
         ended.extend([share] if phase == "Running" else [])
