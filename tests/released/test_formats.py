@@ -291,7 +291,7 @@ def test_a_list_of_logs_names_the_scene_that_is_there(copy):
 
 
 def resume(folder, **changes):
-    """The checkpoint is packed only to keep the repository small."""
+    """For its size, the checkpoint is packed, with its tables rounded and their moments zeroed."""
     packed = folder / "street.usdz.checkpoint.npz.xz"
     (checkpoint := packed.with_suffix("")).write_bytes(lzma.decompress(packed.read_bytes()))
     if changes:
@@ -304,7 +304,6 @@ def resume(folder, **changes):
         steps=8,
         gaussians=1000,
         degree=0,
-        bodywork=False,
         resume=True,
         device="cpu",
         progress=lambda phase, share: shares.append(share) if phase == "Training" else None,
@@ -319,6 +318,11 @@ def test_a_checkpoint_resumes(copy):
     assert scene.actor("car_0").world_from_body(0.2)[:3, 3] == approx((12.78, 0, 0.255), abs=0.1)
     drawn = Sensors(scene, device="cpu").at(0.1).picture("front", labels=False).rgb
     assert np.abs(drawn.astype(int) - real2sim.read_log(V1 / "log").cameras[0].images[1].load()).mean() < 20
+
+
+def test_a_checkpoint_keeps_its_bodywork_and_fits_none_afresh(copy):
+    car = SceneStage.open(resume(copy, style_0="van")[0].scene).actor("car_0")
+    assert car.bodywork().style.value == "van"
 
 
 READERS = {
